@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import maxflow
 import numpy as np
 
@@ -60,14 +62,19 @@ def min_cut(preference: np.ndarray, weights: np.ndarray, free: np.ndarray | None
     return labels
 
 
-def contrast_weights(picture: np.ndarray) -> np.ndarray:
-    """(4, H, W) float32 edge weights in 0..1 for an (H, W, 3) picture: low across a change of colour.
+def contrast_weights(picture: Any) -> Any:
+    """(4, H, W) float32 edge weights in 0..1 for an (H, W, 3) NumPy or JAX picture: low across edges.
 
     w = exp(−‖ΔI‖² / 2⟨‖ΔI‖²⟩) / length (Boykov and Jolly, ICCV 2001).
     """
+    xp = picture.__array_namespace__()
     height, width = picture.shape[:2]
-    padded = np.pad(picture.astype(np.float32), ((1, 1), (1, 1), (0, 0)), mode="edge")
-    steps = np.stack([padded[1 + r : 1 + r + height, 1 + c : 1 + c + width] - picture for r, c in NEIGHBOURS])
-    contrast = np.einsum("nhwc,nhwc->nhw", steps, steps)
+    planes = [xp.pad(picture[..., channel].astype(xp.float32), 1, mode="edge") for channel in range(3)]
+    contrast = xp.stack(
+        [
+            sum((p[1 + r : 1 + r + height, 1 + c : 1 + c + width] - p[1:-1, 1:-1]) ** 2 for p in planes)
+            for r, c in NEIGHBOURS
+        ]
+    )
     lengths = np.hypot(*np.array(NEIGHBOURS, np.float32).T)[:, None, None]
-    return np.exp(-contrast / (2 * contrast.mean() + 1e-6)) / lengths
+    return xp.exp(-contrast / (2 * contrast.mean() + 1e-6)) / lengths

@@ -1,0 +1,48 @@
+"""Dense optical flow between two windows, and carrying arrays along it.
+
+A flow is (h, w, 2) float32: for each pixel of the target, the (x, y) offset to its place in the source.
+That is OpenCV's order, and flows are only read here and as lengths.
+"""
+
+from __future__ import annotations
+
+import functools
+
+import cv2
+import numpy as np
+
+INLIER_PIXELS = 1.0
+
+
+def dense_flow(target: np.ndarray, source: np.ndarray) -> np.ndarray:
+    """Dense inverse search (Kroeger et al., ECCV 2016) between two (h, w, 3) uint8 pictures."""
+    solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    solver.setGradientDescentIterations(12)
+    solver.setVariationalRefinementIterations(3)
+    grey = [cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in (target, source)]
+    return solver.calc(grey[0], grey[1], None)  # type: ignore[call-overload]
+
+
+def carried(source: np.ndarray, flow: np.ndarray) -> np.ndarray:
+    """The source's values at the target's pixels."""
+    places = _positions(*flow.shape[:2]) + flow
+    return cv2.remap(source, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+
+
+def camera_flow(flow: np.ndarray, background: np.ndarray) -> np.ndarray:
+    """The one homography that best explains a flow over the bool `background`, as a flow itself."""
+    positions = _positions(*flow.shape[:2])
+    sparse = np.s_[4::10, 4::10]
+    chosen = background[sparse]
+    if chosen.sum() < 12:
+        return flow
+    starts = positions[sparse][chosen]
+    homography, _ = cv2.findHomography(
+        starts, starts + flow[sparse][chosen], cv2.RANSAC, INLIER_PIXELS, maxIters=60
+    )
+    return flow if homography is None else cv2.perspectiveTransform(positions, homography) - positions
+
+
+@functools.lru_cache(maxsize=8)
+def _positions(height: int, width: int) -> np.ndarray:
+    return np.ascontiguousarray(np.indices((height, width), np.float32)[::-1].transpose(1, 2, 0))

@@ -1,0 +1,125 @@
+"""The network's parts behind one object, which checks what it is given."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from core_jax.prompt import Click
+from core_jax.shape import decoder, encoder, memory, prompts, recall
+from core_jax.shape.decoder import Prediction
+from core_jax.shape.encoder import Encoding
+from core_jax.shape.layers import Checkpoint, on_device
+from core_jax.shape.memory import Memory
+from core_jax.shape.precision import Precision, native_precision
+from core_jax.window import Box
+
+SIZE_STEP = 32
+"""A window's height and width are multiples of this."""
+MAX_AGE = 6
+"""The network tells this many recent memories apart; older ones count as the oldest."""
+
+
+class Network:
+    """SAM 2.1 tiny. It keeps nothing between calls, so threads and objects may share it.
+
+    Each method compiles once for a window size, and `recall` once for each list of memory sizes.
+
+    Parameters
+    ----------
+    weights
+        The float32 arrays of `facebook/sam2.1-hiera-tiny`, by their names in `model.safetensors`.
+    precision
+        The format of the operands of matrix products. By default, what the device does natively.
+    """
+
+    def __init__(self, weights: Mapping[str, np.ndarray], precision: Precision | None = None) -> None:
+        self.precision = precision or native_precision()
+        checkpoint, dtype = Checkpoint(weights), jnp.dtype(self.precision)
+        self._encoder = on_device(encoder.read(checkpoint), dtype)
+        self._decoder = on_device(decoder.read(checkpoint), dtype)
+        self._mask = on_device(prompts.read_mask(checkpoint), jnp.float32)
+        self._memory = on_device(memory.read(checkpoint), dtype)
+        self._recall = on_device(recall.read(checkpoint), dtype)
+        self._mask_to_prompt = checkpoint.linear("mask_downsample")
+
+    def encode(self, picture: np.ndarray) -> Encoding:
+        """The features of an (H, W, 3) uint8 RGB window, for any number of objects."""
+        if picture.dtype != np.uint8 or picture.ndim != 3 or picture.shape[2] != 3:
+            raise ValueError(f"the network takes (H, W, 3) uint8, not {picture.shape} {picture.dtype}")
+        if any(side % SIZE_STEP or not side for side in picture.shape[:2]):
+            raise ValueError(f"window sides must be multiples of {SIZE_STEP}, not {picture.shape[:2]}")
+        return encoder.encode(self._encoder, picture)
+
+    def recall(
+        self,
+        encoding: Encoding,
+        memories: Sequence[Memory],
+        ages: Sequence[int],
+        distances: Sequence[float] | None = None,
+    ) -> Encoding:
+        """The encoding conditioned on one object's memories, ready for any number of `decode`s.
+
+        Parameters
+        ----------
+        memories
+            The slots, at least one of them valid. A memory may come from a window of another size.
+        ages
+            For each slot: 0 for a marked frame, otherwise 1 for the latest memory, 2 for the one before...
+        distances
+            For each slot, how many steps ago it was seen. By default its age, and for a marked frame
+            one more than the oldest valid age.
+        """
+        if not any(slot.valid for slot in memories):
+            raise ValueError("there is nothing to recall: give at least one valid memory")
+        oldest = max(age for age, slot in zip(ages, memories, strict=True) if slot.valid)
+        steps = np.array([age or oldest + 1 for age in ages] if distances is None else distances, np.float32)
+        stamps = np.minimum(ages, MAX_AGE).astype(np.int32)
+        conditioned = recall.recall(self._recall, encoding.plain, tuple(memories), stamps, steps)
+        return encoding._replace(conditioned=conditioned)
+
+    def decode(
+        self,
+        encoding: Encoding,
+        clicks: Sequence[Click] = (),
+        box: Box | None = None,
+        prior: np.ndarray | None = None,
+    ) -> Prediction:
+        """The masks meant by an encoding's memories, if it has recalled any, and by the prompts.
+
+        Clicks and the box are in window pixels. `prior` is an earlier mask to refine, as (H / 4, W / 4) logits.
+        """
+        if prior is not None:
+            _check_shape("prior", prior, encoding.quarter.shape[:2])
+            hinted = prompts.with_mask(self._mask, encoding.conditioned, prior.astype(np.float32))
+            encoding = encoding._replace(conditioned=hinted)
+        points = prompts.points(clicks, box, encoding.size)
+        return Prediction(*jax.device_get(decoder.decode(self._decoder, encoding, points)))
+
+    def remember(self, encoding: Encoding, mask: np.ndarray, pointer: np.ndarray | None = None) -> Memory:
+        """A memory of the object as an (H, W) mask shows it: bool, or a probability.
+
+        A mask of all zeros records that the object is hidden. `pointer` is the prediction's for this mask;
+        without one, as for a user's mask, the decoder is run to make it.
+        """
+        _check_shape("mask", mask, encoding.size)
+        mask = mask.astype(np.float32)
+        if pointer is None:
+            pointer = self._pointer(encoding, mask)
+        features, kept = jax.device_get(memory.memorise(self._memory, encoding.plain, mask, pointer))
+        return Memory(features, kept, np.array(True))
+
+    def _pointer(self, encoding: Encoding, mask: np.ndarray) -> np.ndarray:
+        rows, columns = encoding.quarter.shape[:2]
+        cells = mask.reshape(rows, 4, columns, 4).swapaxes(1, 2).reshape(rows, columns, -1)
+        prior = (cells @ self._mask_to_prompt.weight + self._mask_to_prompt.bias)[..., 0]
+        seen = self.decode(encoding._replace(conditioned=encoding.plain), prior=prior)
+        return seen.pointers[seen.choice] if seen.presence > 0 else np.asarray(self._memory.no_object)
+
+
+def _check_shape(name: str, array: np.ndarray, shape: tuple[int, ...]) -> None:
+    if array.shape != shape:
+        raise ValueError(f"the {name} has shape {array.shape}, but this encoding needs {shape}")

@@ -1,0 +1,117 @@
+"""The three criteria that score a candidate window (6-9), and the likelihood that mixes them (10-12)."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from core_jax.smog.gaussians import TINY, agreement, estimated, log_normal, log_peak, squared_distance
+from core_jax.smog.mixture import COLOUR_FLOOR, PLACE_FLOOR, Mixture, cell_centres, colour_features
+from core_jax.smog.model import Model, View
+from core_jax.smog.settings import SmogSettings
+
+SAMPLES = 20
+"""A candidate's window, and its testing region, are each read on a grid with this many points a side."""
+GATE = 2.5
+"""A pixel can belong to a component whose colour is within this Mahalanobis distance."""
+
+
+class Scores(NamedTuple):
+    """Raw scores of candidate windows, each in 0..1 and higher for a better window."""
+
+    similarity: Float[Array, "*n"]
+    """Φ (6): the window holds the object's colours, in their places."""
+    unlike_background: Float[Array, "*n"]
+    """(7): the window does not hold the background's colours."""
+    clear_surround: Float[Array, "*n"]
+    """(8): the ring around the window does not hold the object's colours."""
+
+    @property
+    def discrimination(self) -> Float[Array, "*n"]:
+        """DS (9)."""
+        return (self.unlike_background + self.clear_surround) / 2
+
+    @property
+    def presence(self) -> Float[Array, "*n"]:
+        """Evidence in 0..1 that the object is in the window. Unlike the likelihood, it is absolute."""
+        return self.similarity * self.discrimination
+
+
+def similarity(model: Model, colour: Float[Array, "3 n"], seen: Float[Array, " n"]) -> Float[Array, ""]:
+    """Criterion 1 (6), from a window's colours on its grid of `SAMPLES`.
+
+    A candidate's weights are counted against the area that the object should fill, so whatever is
+    hidden, or beyond the frame, is missing from the score.
+    """
+    mixture, place = model.foreground, cell_centres(SAMPLES)
+    shares = _assigned(mixture, colour, log_normal(mixture.place, place)) * seen[None]
+    mass, found = estimated(shares, place, PLACE_FLOOR)
+    weights = mass / jnp.maximum(model.fill * len(seen), TINY)
+    return jnp.sum(jnp.minimum(weights, mixture.weights) * agreement(found, mixture.place))
+
+
+def unlikeness(mixture: Mixture, colour: Float[Array, "3 n"], seen: Float[Array, " n"]) -> Float[Array, ""]:
+    """Criteria 2 and 3 (7, 8): how little the colours, weighted by `seen`, resemble a mixture's."""
+    mass, found = estimated(_assigned(mixture, colour, 0.0) * seen[None], colour, COLOUR_FLOOR)
+    weights = mass / jnp.maximum(seen.sum(), TINY)
+    return 1 - jnp.sum(jnp.minimum(weights, mixture.weights) * agreement(found, mixture.colour))
+
+
+def criteria(model: Model, view: View, windows: Float[Array, "n 4"], settings: SmogSettings) -> Scores:
+    """Score windows (top, left, height, width, in frame pixels) that lie, with their rings, in a view."""
+    side = len(view.seen)
+    cells = view.picture.astype(jnp.int32)
+    # One word a cell makes reading a point a single gather.
+    packed = cells[..., 0] | cells[..., 1] << 8 | cells[..., 2] << 16 | view.seen.astype(jnp.int32) << 24
+    steps = (jnp.arange(SAMPLES) + 0.5) / SAMPLES
+
+    def read(box: Array) -> tuple[Array, Array, Array]:
+        at = box[:2, None] + steps[None] * box[2:, None]
+        index = jnp.floor((at - view.region[:2, None]) / view.region[2:, None] * side).astype(jnp.int32)
+        held, (rows, columns) = (index >= 0) & (index < side), index.clip(0, side - 1)
+        words = jnp.take(packed.ravel(), (rows[:, None] * side + columns[None]).ravel(), mode="clip")
+        rgb = jnp.stack([words & 255, words >> 8 & 255, words >> 16 & 255], -1)
+        return colour_features(rgb), (words >> 24) * _both(held).astype(jnp.float32), at
+
+    def score(window: Array) -> Scores:
+        margin = window[2:] * (settings.surround - 1) / 2
+        around = jnp.concatenate([window[:2] - margin, window[2:] + 2 * margin])
+        region = jnp.asarray(view.region) if settings.whole_frame else around
+        inner, inner_seen, _ = read(window)
+        outer, outer_seen, at = read(region)
+        ring = 1 - _both((at >= window[:2, None]) & (at < (window[:2] + window[2:])[:, None]))
+        return Scores(
+            similarity(model, inner, inner_seen),
+            unlikeness(model.background, inner, inner_seen),
+            unlikeness(model.foreground, outer, outer_seen * ring),
+        )
+
+    return jax.vmap(score)(windows)
+
+
+def likelihood(scores: Scores, settings: SmogSettings) -> Float[Array, " n"]:
+    """(10), summing to 1 over the candidates. A criterion on which all agree favours none."""
+    alpha = settings.similarity_weight
+    mixed = alpha * _stretched(scores.similarity) + (1 - alpha) * _stretched(scores.discrimination)
+    return jax.nn.softmax(mixed / (2 * settings.observation_noise**2))
+
+
+def _stretched(scores: Float[Array, " n"]) -> Float[Array, " n"]:
+    """(11) and (12)."""
+    return (scores - scores.min()) / jnp.maximum(scores.max() - scores.min(), 1e-4)
+
+
+def _assigned(mixture: Mixture, colour: Float[Array, "3 n"], bonus: Array | float) -> Float[Array, "k n"]:
+    """1 where a pixel belongs to a component: the most probable one among those whose gate it passes."""
+    distance = squared_distance(mixture.colour, colour)
+    prior = jnp.log(jnp.maximum(mixture.weights, TINY))[:, None] + log_peak(mixture.colour) + bonus
+    logs = jnp.where(distance < GATE**2, prior - distance / 2, -jnp.inf)
+    return (logs > jnp.maximum(logs.max(0, keepdims=True), -1e30) - 1e-3).astype(jnp.float32)
+
+
+def _both(axes: Array) -> Array:
+    """From (2, s) truths along rows and columns, the flat grid that is true where both are."""
+    return (axes[0][:, None] & axes[1][None]).ravel()

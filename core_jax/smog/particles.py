@@ -1,0 +1,127 @@
+"""The particle filter that places the window."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from core_jax.smog.criteria import Scores, criteria, likelihood
+from core_jax.smog.model import SMALLEST_WINDOW, Model, View, testing_region, view_of
+from core_jax.smog.settings import SmogSettings
+from core_jax.window import Box
+
+MOMENTUM = 0.6
+"""The share of the window's last movement that is expected again."""
+STRIDES = (0.3, 2.0)
+"""Particles stray by between these multiples of `motion`: some refine the window, some catch a jolt."""
+ASPECT = 0.5
+"""Noise in the window's shape, as a share of the noise in its size."""
+
+
+class Cloud(NamedTuple):
+    """Weighted particles, each a window's centre row and column, log height and log width.
+
+    `velocity` is the last movement of their mean, in pixels.
+    """
+
+    particles: np.ndarray
+    weights: np.ndarray
+    velocity: np.ndarray
+
+    @classmethod
+    def at(cls, box: Box, settings: SmogSettings) -> Cloud:
+        """Every particle on one box, at rest."""
+        count = settings.particles
+        weights = np.full(count, 1 / count, np.float32)
+        return cls(np.tile(_particle(box), (count, 1)), weights, np.zeros(2, np.float32))
+
+    @property
+    def box(self) -> Box:
+        """The estimate of the window: the weighted mean."""
+        row, column, *log_size = (self.weights @ self.particles).tolist()
+        return Box.around(row, column, *np.exp(log_size).tolist())
+
+    @property
+    def table(self) -> np.ndarray:
+        """(n, 5): top, left, height, width and weight, as `Diagnostics.particles` holds them."""
+        size = np.exp(self.particles[:, 2:])
+        return np.column_stack([self.particles[:, :2] - size / 2, size, self.weights])
+
+
+def filter_step(
+    model: Model,
+    cloud: Cloud,
+    picture: np.ndarray,
+    settings: SmogSettings,
+    *,
+    seed: int,
+    frame: int,
+    predicted: Box | None = None,
+) -> tuple[Cloud, Scores]:
+    """Resample, move and weigh the particles on an (H, W, 3) uint8 picture.
+
+    The cloud is first carried to `predicted`, by default where its own velocity leads. The noise is a
+    function of `seed` and `frame`. Returns the new cloud, and its particles' weighted mean raw scores.
+    """
+    before = cloud.box
+    if predicted is None:
+        predicted = before.shifted(*(MOMENTUM * cloud.velocity).tolist())
+    carried = cloud.particles + (_particle(predicted) - _particle(before))
+    reach = 2 * STRIDES[1] * settings.motion * predicted.area**0.5
+    region = testing_region(predicted, picture.shape, settings).padded(0 if settings.whole_frame else reach)
+    view = view_of(picture, region, predicted, settings)
+    numbers, size = np.array([seed, frame], np.uint32), np.array(picture.shape[:2], np.float32)
+    particles, weights, scores = jax.device_get(
+        _step(model, carried, cloud.weights, view, numbers, size, settings)
+    )
+    velocity = weights @ particles[:, :2] - np.array(before.centre, np.float32)
+    return Cloud(particles, weights, velocity), scores
+
+
+def resampled(weights: Float[Array, " n"], offset: Array) -> Array:
+    """Systematic resampling: the index of each new particle's parent. `offset` is uniform in 0..1."""
+    count = len(weights)
+    marks = (jnp.arange(count) + offset) / count
+    return jnp.minimum(jnp.sum(jnp.cumsum(weights)[None] <= marks[:, None], axis=1), count - 1)
+
+
+@partial(jax.jit, static_argnames="settings")
+def _step(
+    model: Model,
+    particles: Float[Array, "n 4"],
+    weights: Float[Array, " n"],
+    view: View,
+    numbers: Array,
+    frame_size: Float[Array, " 2"],
+    settings: SmogSettings,
+) -> tuple[Array, Array, Scores]:
+    count = len(weights)
+    key = jax.random.wrap_key_data(numbers, impl="threefry2x32")
+    draws = jax.random.normal(key, ((count + 1) // 2 + 1, 4))
+    parents = particles[resampled(weights, jax.scipy.special.ndtr(draws[0, 0]))]
+    moved = parents + _noise(draws[1:], jnp.sqrt(view.window[2] * view.window[3]), settings)[:count]
+    least, most = jnp.log(SMALLEST_WINDOW), jnp.log(jnp.maximum(2 * frame_size, SMALLEST_WINDOW))
+    centre, log_size = moved[:, :2].clip(0, frame_size[None]), moved[:, 2:].clip(least, most[None])
+    size = jnp.exp(log_size)
+    scores = criteria(model, view, jnp.hstack([centre - size / 2, size]), settings)
+    weights = likelihood(scores, settings)
+    return jnp.hstack([centre, log_size]), weights, Scores(*(jnp.sum(weights * each) for each in scores))
+
+
+def _noise(draws: Float[Array, "m 4"], size: Array, settings: SmogSettings) -> Float[Array, "2*m 4"]:
+    """Steps in opposite pairs, so that a likelihood that says nothing leaves the mean where it was."""
+    strides = np.geomspace(*STRIDES, len(draws), dtype=np.float32)[:, None]
+    scale, shape = draws[:, 2:3], ASPECT * draws[:, 3:]
+    growth = settings.growth * jnp.hstack([scale + shape, scale - shape])
+    steps = jnp.hstack([settings.motion * size * strides * draws[:, :2], growth])
+    return jnp.stack([steps, -steps], 1).reshape(-1, 4)
+
+
+def _particle(box: Box) -> np.ndarray:
+    size = np.maximum([box.height, box.width], SMALLEST_WINDOW)
+    return np.array([*box.centre, *np.log(size)], np.float32)

@@ -1,0 +1,112 @@
+"""A mark: everything said about one object on one frame, and how each new gesture adds to it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from core_jax import Box, Click, Outline, Prompt
+from core_jax.window import Size
+from napari_fgbg.project.records import MarkRecord
+from napari_fgbg.project.store import digest
+
+
+class Mark(NamedTuple):
+    """`outline` is the shape that the other fields led to; it is empty where the object is absent.
+
+    `inside` and `outside` are the stroked and painted pixels, and `prior` the shape that they correct.
+    `given` is not 0 when the whole outline was handed over as a mask; later masks have higher values.
+    """
+
+    outline: Outline = Outline.empty()
+    prior: Outline = Outline.empty()
+    inside: Outline = Outline.empty()
+    outside: Outline = Outline.empty()
+    box: Box | None = None
+    clicks: tuple[Click, ...] = ()
+    given: int = 0
+
+    @classmethod
+    def load(cls, record: MarkRecord, shape: Callable[[str], Outline]) -> Mark:
+        outline, prior, inside, outside = map(
+            shape, (record.outline, record.prior, record.inside, record.outside)
+        )
+        return cls(outline, prior, inside, outside, record.box, record.clicks, record.given)
+
+    def record(self, order: int) -> MarkRecord:
+        names = dict(zip(self._fields, map(digest, self.shapes), strict=False))
+        return MarkRecord(order=order, box=self.box, clicks=self.clicks, given=self.given, **names)
+
+    @property
+    def shapes(self) -> tuple[Outline, ...]:
+        return self.outline, self.prior, self.inside, self.outside
+
+    @property
+    def absent(self) -> bool:
+        return self.outline.is_empty
+
+    @property
+    def prompt(self) -> Prompt:
+        return Prompt(self.box, self.clicks, self.inside, self.outside, self.prior)
+
+    @property
+    def suggests_object(self) -> bool:
+        """Whether there is anything to find, and not only pixels to keep out."""
+        hinted = self.box is not None or any(click.positive for click in self.clicks)
+        return hinted or not self.inside.is_empty or not self.prior.is_empty
+
+    def pixels(self, size: Size, *, inside: bool) -> Outline:
+        """The pixels that were stroked, painted or clicked into the object, or out of it."""
+        pixels = self.inside if inside else self.outside
+        return pixels.joined(clicked((click for click in self.clicks if click.positive == inside), size))
+
+    def obeyed(self, outline: Outline, size: Size) -> Mark:
+        """With `outline` as its shape, but for the marked pixels."""
+        inside, outside = self.pixels(size, inside=True), self.pixels(size, inside=False)
+        return self._replace(outline=outline.joined(inside).without(outside), given=0)
+
+    def with_click(self, click: Click, size: Size) -> Mark:
+        mark = self.releasing(clicked([click], size), inside=not click.positive)
+        return mark._replace(clicks=(*mark.clicks, click))
+
+    def with_stroke(self, pixels: Outline, *, inside: bool) -> Mark:
+        mark = self.releasing(pixels, inside=not inside)
+        if inside:
+            return mark._replace(inside=mark.inside.joined(pixels))
+        return mark._replace(outside=mark.outside.joined(pixels))
+
+    def with_paint(self, pixels: Outline, size: Size, *, inside: bool) -> Mark:
+        """Only the painted pixels change, and later gestures start from the painted shape."""
+        outline = self.outline.joined(pixels) if inside else self.outline.without(pixels)
+        kept, dropped = self.pixels(size, inside=True), self.pixels(size, inside=False)
+        return Mark(outline, outline, kept, dropped, given=self.given).with_stroke(pixels, inside=inside)
+
+    def releasing(self, pixels: Outline, *, inside: bool) -> Mark:
+        """No longer insisting that any of `pixels` is inside the object, or that it is outside."""
+        clicks = tuple(c for c in self.clicks if c.positive != inside or not _covers(pixels, c))
+        if inside:
+            return self._replace(clicks=clicks, inside=self.inside.without(pixels))
+        return self._replace(clicks=clicks, outside=self.outside.without(pixels))
+
+
+def clicked(clicks: Iterable[Click], size: Size) -> Outline:
+    """The pixels under some clicks."""
+    pixels = Outline.empty()
+    for click in clicks:
+        pixels = pixels.joined(Outline.from_crop(np.ones((1, 1), bool), _pixel(click), size))
+    return pixels
+
+
+def overlapping(one: Outline, other: Outline) -> bool:
+    shared = one.crop.intersection(other.crop)
+    return bool(shared.area) and bool(((one.steps_in(shared) > 0) & (other.steps_in(shared) > 0)).any())
+
+
+def _pixel(click: Click) -> Box:
+    return Box(round(click.row), round(click.column), 1, 1)
+
+
+def _covers(pixels: Outline, click: Click) -> bool:
+    return bool(pixels.steps_in(_pixel(click)).item() > 0)

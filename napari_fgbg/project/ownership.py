@@ -1,0 +1,67 @@
+"""Who owns a pixel that several objects cover."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from core_jax import Box, Outline
+from core_jax.outline import FULL_SCALE
+from core_jax.window import Size
+
+STROKED = np.iinfo(np.int32).max
+LOCKED = STROKED - 1
+
+
+class Claim(NamedTuple):
+    """An object's shape on a frame. `given` is as in `Mark`, and `stroked` lies within `outline`."""
+
+    number: int
+    outline: Outline
+    stroked: Outline = Outline.empty()
+    locked: bool = False
+    given: int = 0
+
+
+def owners(claims: Sequence[Claim], size: Size) -> np.ndarray:
+    """(H, W) uint16 labels. Strokes win, then locks, then the latest given mask, then the larger distance."""
+    labels = np.zeros(size, np.uint16)
+    if len(claims) == 1:
+        np.copyto(
+            labels[claims[0].outline.crop.slices()], claims[0].number, where=claims[0].outline.steps > 0
+        )
+    elif claims:
+        region = functools.reduce(Box.union, (claim.outline.crop for claim in claims))
+        best = np.zeros(region.size, np.int32)
+        for claim in claims:
+            crop, strength = claim.outline.crop, _strength(claim)
+            wins = strength > best[crop.slices(region)]
+            np.copyto(best[crop.slices(region)], strength, where=wins)
+            np.copyto(labels[crop.slices()], claim.number, where=wins)
+    return labels
+
+
+def visible(claims: Sequence[Claim], size: Size) -> dict[int, Outline]:
+    """Each shape less the pixels that others own; only those that keep some."""
+    if len(claims) == 1:
+        return {claims[0].number: claims[0].outline}
+    labels = owners(claims, size)
+    shapes = {}
+    for number, outline, *_ in claims:
+        lost = (outline.steps > 0) & (labels[outline.crop.slices()] != number)
+        shapes[number] = (
+            outline.without(Outline.from_crop(lost, outline.crop, size)) if lost.any() else outline
+        )
+    return {number: outline for number, outline in shapes.items() if not outline.is_empty}
+
+
+def _strength(claim: Claim) -> np.ndarray:
+    strength = claim.outline.steps.astype(np.int32)
+    if claim.locked or claim.given:
+        strength[strength > 0] = LOCKED if claim.locked else FULL_SCALE + claim.given
+    if not claim.stroked.is_empty:
+        strength[claim.stroked.steps_in(claim.outline.crop) > 0] = STROKED
+    return strength

@@ -1,0 +1,92 @@
+"""How an object's marked and locked frames divide the clip into spans, and what each span depends on."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import json
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from core_jax import Box
+from napari_fgbg.project.document import Document
+
+USES_FIRST_MARK = ("auto", "classic")
+
+
+class Post(NamedTuple):
+    """A marked or locked frame, with its outline's digest: "" if the object is absent there."""
+
+    frame: int
+    outline: str
+    box: Box | None = None
+
+
+class Stretch(NamedTuple):
+    """A span as planned. `frames` are in tracking order; with no `anchor` the object is absent on them.
+
+    `key` is a hash of everything that the results depend on, so a result made under another key is stale.
+    """
+
+    key: int
+    number: int
+    frames: range
+    anchor: Post | None = None
+    far: Post | None = None
+    first: Post | None = None
+
+
+def first_mark(document: Document, number: int) -> Post | None:
+    """The earliest made of the marks that show the object."""
+    present = [(mark.order, frame, mark) for frame, mark in document.marks(number).items() if mark.outline]
+    if not present:
+        return None
+    _, frame, mark = min(present, key=lambda found: found[:2])
+    return Post(frame, mark.outline, mark.box)
+
+
+def plan(document: Document, number: int, *, locks: bool = True) -> list[Stretch]:
+    """Spans that cover each unmarked, unlocked frame in use once; none for an object with no mark or lock."""
+    setup = document.setup
+    posts = {frame: Post(frame, lock.outline) for frame, lock in document.locks(number).items() if locks}
+    posts |= {frame: Post(frame, mark.outline, mark.box) for frame, mark in document.marks(number).items()}
+    if not posts:
+        return []
+    first = first_mark(document, number) if setup.method in USES_FIRST_MARK else None
+    common = [setup.method, setup.quality, setup.settings, document.object(number).garbage]
+    ordered = [None, *(posts[frame] for frame in sorted(posts)), None]
+    stretches = []
+    for before, after in itertools.pairwise(ordered):
+        gap = range(before.frame + 1 if before else setup.start, after.frame if after else setup.stop)
+        for frames, anchor, far in _halves(gap, before, after) if gap else ():
+            if (
+                not frames
+                or max(frames[0], frames[-1]) < setup.start
+                or min(frames[0], frames[-1]) >= setup.stop
+            ):
+                continue
+            guide = first if anchor and first and first.frame != anchor.frame else None
+            causes = [before, after] if anchor is None else [anchor, frames[-1], far, guide, *common]
+            stretches.append(Stretch(_key(number, *causes), number, frames, anchor, far, guide))
+    return stretches
+
+
+def _halves(
+    gap: range, before: Post | None, after: Post | None
+) -> Iterator[tuple[range, Post | None, Post | None]]:
+    """The frames, anchor and far anchor of each span in the gap between two posts or ends."""
+    before, after = (post if post and post.outline else None for post in (before, after))
+    if before and after:
+        middle = (len(gap) + 1) // 2
+        yield gap[:middle], before, after
+        yield gap[middle:][::-1], after, before
+    elif after:
+        yield gap[::-1], after, None
+    else:
+        yield gap, before, None
+
+
+def _key(*causes: object) -> int:
+    """A positive integer that SQLite can hold. Saved projects depend on this staying as it is."""
+    text = json.dumps(causes, sort_keys=True)
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=7).digest()) + 1

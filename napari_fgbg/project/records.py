@@ -1,0 +1,67 @@
+"""What a user has said, in the form in which it is saved. Outlines appear as digests; "" is the empty one."""
+
+from __future__ import annotations
+
+import colorsys
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from core_jax import Box, Click
+from core_jax.edge_settings import EdgeSettings
+
+Level = Annotated[int, Field(ge=0, le=255)]
+Colour = tuple[Level, Level, Level]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Setup(Record):
+    """How to track, and which frames: `start` up to but not including `stop`."""
+
+    method: str
+    quality: str
+    settings: dict[str, Any]
+    start: int
+    stop: int
+
+
+class TrackedObject(Record):
+    """An object. `number` is its value in label images, and `colour` is RGB in 0..255."""
+
+    number: int
+    name: str
+    colour: Colour
+    visible: bool = True
+    edge: EdgeSettings = EdgeSettings()
+    garbage: str = ""
+
+
+class MarkRecord(Record):
+    """A `Mark` as saved. `order` rises with each newly marked frame of an object."""
+
+    order: int
+    outline: str = ""
+    prior: str = ""
+    inside: str = ""
+    outside: str = ""
+    box: Box | None = None
+    clicks: tuple[Click, ...] = ()
+    given: int = 0
+
+
+class Lock(Record):
+    """The shape that a frame showed when it was locked."""
+
+    outline: str = ""
+
+
+KINDS: dict[str, type[Record]] = {"setup": Setup, "object": TrackedObject, "mark": MarkRecord, "lock": Lock}
+
+
+def default_colour(number: int) -> tuple[int, int, int]:
+    """Hues a golden angle apart, so that neighbouring numbers differ."""
+    red, green, blue = colorsys.hsv_to_rgb((0.92 + 0.381966 * (number - 1)) % 1, 0.8, 1.0)
+    return round(255 * red), round(255 * green), round(255 * blue)

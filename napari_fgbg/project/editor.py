@@ -14,14 +14,11 @@ from core_jax import Outline
 from core_jax.edge_settings import EdgeSettings
 from napari_fgbg import methods
 from napari_fgbg.errors import FgbgError
-from napari_fgbg.footage.limits import MAX_OBJECTS
+from napari_fgbg.footage.limits import MAX_LABEL, MAX_OBJECTS
 from napari_fgbg.project.document import Changes, Place, named
-from napari_fgbg.project.records import Lock, Setup, TrackedObject, default_colour
+from napari_fgbg.project.records import Lock, Setup, TrackedObject, default_colour, edge_settings, refusal
 from napari_fgbg.project.store import digest
 from napari_fgbg.project.view import ProjectView
-
-MAX_NUMBER = 65535
-"""The largest value of a 16-bit label image."""
 
 Pixels = Outline | np.ndarray
 """An outline, or an (H, W) bool mask of the whole frame."""
@@ -61,8 +58,8 @@ class ProjectEditor(ProjectView):
             if len(objects) >= MAX_OBJECTS:
                 raise FgbgError(f"a project holds at most {MAX_OBJECTS} objects")
             number = max({0, *objects, *tracked}) + 1 if number is None else int(number)
-            if not 1 <= number <= MAX_NUMBER or number in objects:
-                raise FgbgError(f"object number {number} is taken, or not in 1 to {MAX_NUMBER}")
+            if not 1 <= number <= MAX_LABEL or number in objects:
+                raise FgbgError(f"object number {number} is taken, or not in 1 to {MAX_LABEL}")
             names = {thing.name for thing in objects.values()}
             if name is None:
                 name = next(free for n in itertools.count(number) if (free := f"object_{n}") not in names)
@@ -85,7 +82,7 @@ class ProjectEditor(ProjectView):
         with self.document.editing:
             thing = self.document.object(number)
             if isinstance(edge, Mapping):
-                edge = {**thing.edge.model_dump(), **edge}
+                edge = edge_settings(edge, thing.edge)
             asked = {"name": name, "colour": colour, "visible": visible, "edge": edge}
             fields = dict(thing) | {field: value for field, value in asked.items() if value is not None}
             self.document.change({Place("object", thing.number): self._checked(fields)})
@@ -166,12 +163,7 @@ class ProjectEditor(ProjectView):
         try:
             thing = TrackedObject(**fields)
         except ValidationError as error:
-            fault = error.errors()[0]
-            name = next(part for part in reversed(fault["loc"]) if isinstance(part, str))
-            if fault["type"] == "extra_forbidden":
-                known = ", ".join(EdgeSettings.model_fields)
-                raise FgbgError(f"there is no edge setting {name!r}; choose from {known}") from None
-            raise FgbgError(f"{name}={fault['input']!r}: {fault['msg'].lower()}") from None
+            raise refusal(error, TrackedObject) from None
         if not thing.name.strip():
             raise FgbgError("an object's name cannot be blank")
         if any(other.name == thing.name and other.number != thing.number for other in self.objects.values()):

@@ -132,7 +132,7 @@ class Ledger:
         self._pending[row.number, row.frame] = row
 
     def flush(self, checkpoints: Iterable[tuple[int, int, bytes]] = (), finished: Iterable[int] = ()) -> None:
-        """Save new results with checkpoints (span, frame, state), and drop the checkpoints of finished spans."""
+        """Save new results with checkpoints (span, frame, state), and drop those of finished spans."""
         states = ((span, frame, napari_fgbg.__version__, state) for span, frame, state in checkpoints)
         self._store.write(
             ("REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", self._pending.values()),

@@ -14,6 +14,8 @@ from napari_fgbg.project.records import Record
 from napari_fgbg.project.store import Store
 
 EMBEDDED = "footage.npy"
+MAX_EMBEDDED_BYTES = 1 << 30
+"""A larger array is not copied: it must be passed again when the project is opened."""
 
 
 class FootageNotFoundError(FgbgError):
@@ -25,12 +27,13 @@ class FootageChangedError(FgbgError):
 
 
 class Link(Record):
-    """`paths` are tried in turn, from the project's folder. With none, the frames are inside the project."""
+    """`paths` are tried in turn, from the project's folder. There are none for an array."""
 
     paths: tuple[str, ...]
     options: dict[str, Any]
     fingerprint: str
     shape: tuple[int, int, int]
+    embedded: bool = False
 
     @classmethod
     def read(cls, store: Store) -> Link:
@@ -41,50 +44,49 @@ class Link(Record):
     def to(cls, clip: Clip, folder: Path) -> Link:
         shape = (len(clip), *clip.frame_size)
         if clip.path is None:
-            return cls(paths=(), options={}, fingerprint=clip.fingerprint, shape=shape)
+            return cls(paths=(), options=dict(clip.options), fingerprint=clip.fingerprint, shape=shape)
         absolute = clip.path.parent.resolve() / clip.path.name
         paths = [absolute.as_posix()]
         if absolute.anchor == folder.anchor:
             paths.insert(0, Path(os.path.relpath(absolute, folder)).as_posix())
         return cls(paths=tuple(paths), options=dict(clip.options), fingerprint=clip.fingerprint, shape=shape)
 
-    def open(self, folder: Path, footage: Any, *, accept_changed: bool) -> Clip:
-        """The footage given, or else the best match among the places where it was."""
+    def open(self, folder: Path, footage: Any, *, accept_changed: bool) -> tuple[Clip, Link]:
+        """The footage given, or else that at one of the places where it was; and the link to it."""
+        if footage is None and self.embedded:
+            return _embedded(folder), self
         if footage is None and not self.paths:
-            return _embedded(folder)
-        clips = [self._opened(footage)] if footage is not None else self._candidates(folder)
-        clip = next((clip for clip in clips if clip.fingerprint == self.fingerprint), clips[0])
-        try:
+            raise FootageNotFoundError(
+                f"{folder.name!r} has no copy of the array that it was made on; pass it again"
+            )
+        clip = self._search(folder) if footage is None else self._opened(footage)
+        with clip:
             self._check(clip, accept_changed=accept_changed)
-        except FgbgError:
-            clips.append(clip)
-            raise
-        finally:
-            clips.remove(clip)
-            for other in clips:
-                if other is not footage:
-                    other.close()
-        return clip
+        if clip.path is None and clip.fingerprint == self.fingerprint:
+            return clip, self
+        return clip, Link.to(clip, folder)
 
     def _opened(self, footage: Any) -> Clip:
-        return (
-            open_clip(footage, **self.options) if isinstance(footage, str | os.PathLike) else as_clip(footage)
-        )
+        if isinstance(footage, str | os.PathLike):
+            return open_clip(footage, **self.options)
+        return as_clip(footage, channel=self.options.get("channel"), plane=self.options.get("plane"))
 
-    def _candidates(self, folder: Path) -> list[Clip]:
+    def _search(self, folder: Path) -> Clip:
+        """The unchanged footage if it can be found, or else the first that opens."""
         clips, faults = [], []
         for path in dict.fromkeys(os.path.normpath(folder / path) for path in self.paths):
             try:
-                clips.append(self._opened(path))
+                with self._opened(path) as clip:
+                    if clip.fingerprint == self.fingerprint:
+                        return clip
+                    clips.append(clip)
             except FgbgError as fault:
                 faults.append(fault)
-            if clips and clips[-1].fingerprint == self.fingerprint:
-                break
         if not clips:
             raise FootageNotFoundError(
-                f"cannot open the footage of {folder.name!r} ({faults[0]}); name its new place with --footage"
+                f"cannot open the footage of {folder.name!r}; say where it is with --footage. {faults[0]}"
             )
-        return clips
+        return clips[0]
 
     def _check(self, clip: Clip, *, accept_changed: bool) -> None:
         name = "the footage" if clip.path is None else repr(str(clip.path))
@@ -101,8 +103,10 @@ class Link(Record):
             )
 
 
-def embed(clip: Clip, folder: Path) -> None:
-    """Copy footage that has no file into a project's folder, a frame at a time."""
+def embed(clip: Clip, folder: Path) -> bool:
+    """Copy footage into a project's folder, a frame at a time, if it has no file and is not too large."""
+    if clip.path is not None or clip.size * clip.dtype.itemsize > MAX_EMBEDDED_BYTES:
+        return False
     header = {"descr": np.dtype(clip.dtype).str, "fortran_order": False, "shape": tuple(map(int, clip.shape))}
     with (folder / EMBEDDED).open("wb") as file:
         np.lib.format.write_array_header_1_0(file, header)
@@ -110,6 +114,7 @@ def embed(clip: Clip, folder: Path) -> None:
             file.write(clip[index].tobytes())
         file.flush()
         os.fsync(file.fileno())
+    return True
 
 
 def _embedded(folder: Path) -> Clip:

@@ -27,8 +27,7 @@ class ProjectMarker(ProjectEditor):
     def hint(self, number: int, frame: int, *, box: Box | None = None, clicks: Iterable[Click] = ()) -> None:
         """A box and any number of clicks, as one gesture."""
         size = self.clip.frame_size
-        box = None if box is None else self._checked_box(Box(*map(float, box)))
-        clicks = [self._checked_click(click) for click in clicks]
+        box, clicks = self.checked_hint(box, clicks)
         with self.document.editing:
             mark = self._open(number, frame)
             if box is not None:
@@ -36,6 +35,11 @@ class ProjectMarker(ProjectEditor):
             for click in clicks:
                 mark = mark.with_click(click, size)
             self._segment(number, frame, mark, clicked((c for c in clicks if c.positive), size))
+
+    def checked_hint(self, box: Box | None, clicks: Iterable[Click]) -> tuple[Box | None, tuple[Click, ...]]:
+        """A box and clicks as they would be saved, or the error that `hint` would raise for them."""
+        box = None if box is None else self._checked_box(Box(*map(float, box)))
+        return box, tuple(map(self._checked_click, clicks))
 
     def stroke(self, number: int, frame: int, pixels: Pixels, inside: bool = True) -> None:
         """Put pixels into the object or out of it, along with whatever looks as if it goes with them."""

@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import shutil
 import sqlite3
 import uuid
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+from pydantic import ValidationError
+
 from napari_fgbg.errors import FgbgError
-from napari_fgbg.footage import Clip, as_clip, open_clip
+from napari_fgbg.footage import as_clip
 from napari_fgbg.project.document import Document, Place
 from napari_fgbg.project.driver import Driver, OnResult, Progress
 from napari_fgbg.project.ledger import DISOWNED
 from napari_fgbg.project.link import Link, embed
 from napari_fgbg.project.marking import ProjectMarker
 from napari_fgbg.project.plan import first_mark
-from napari_fgbg.project.records import Setup
-from napari_fgbg.project.store import DATABASE, Statement, Store, explained
+from napari_fgbg.project.records import Setup, edge_settings, refusal
+from napari_fgbg.project.store import DATABASE, Store, explained
 
 if TYPE_CHECKING:
     from napari_fgbg.export import ExportSettings
@@ -49,19 +52,15 @@ class Project(ProjectMarker):
     docs/project.md gives the rules that edits follow.
     """
 
-    def __init__(self, document: Document, clip: Clip, *, owns_clip: bool) -> None:
-        super().__init__(document, clip)
-        self._owns_clip = owns_clip
-
     @classmethod
     def create(cls, path: StrPath | None, footage: Any) -> Self:
         """A new project on a `Clip`, an array or a path. With no `path` it is temporary until `save_as`."""
-        clip = open_clip(footage) if isinstance(footage, str | os.PathLike) else as_clip(footage)
+        clip = as_clip(footage)
         document = Document(Store())
         setup = Setup(method="auto", quality="standard", settings={}, start=0, stop=len(clip))
         document.change({Place("setup"): setup})
         document.forget_history()
-        project = cls(document, clip, owns_clip=clip is not footage)
+        project = cls(document, clip)
         with contextlib.ExitStack() as undo:
             undo.enter_context(project)
             if path is not None:
@@ -93,27 +92,24 @@ class Project(ProjectMarker):
             store = undo.enter_context(contextlib.closing(Store()))
             store.attach(folder, read_only=read_only)
             document, link = Document(store), Link.read(store)
-            clip = link.open(folder, footage, accept_changed=accept_changed)
-            if clip is not footage:
-                undo.callback(clip.close)
-            _relink(store, link, clip, folder)
+            clip, found = link.open(folder, footage, accept_changed=accept_changed)
+            _relink(store, link, found)
             if not read_only:
                 document.sweep()
-            project = cls(document, clip, owns_clip=clip is not footage)
+            project = cls(document, clip)
             undo.pop_all()
         return project
 
     def save_as(self, path: StrPath) -> None:
-        """Copy the project to a new folder, and go on there. Footage that has no file is copied into it."""
+        """Copy the project to a new folder, and go on there. An array of up to 1 GiB is copied into it."""
         folder, store = Path(path).resolve(), self.document.store
         check_new(path)
         draft = folder.with_name(f".{uuid.uuid4().hex}.saving")
         try:
             draft.mkdir(parents=True)
-            if self.clip.path is None:
-                embed(self.clip, draft)
+            link = Link.to(self.clip, folder).model_copy(update={"embedded": embed(self.clip, draft)})
             with self._guard:
-                store.copy_to(draft, [("footage", Link.to(self.clip, folder).model_dump_json())])
+                store.copy_to(draft, [("footage", link.model_dump_json())])
                 if folder.exists():
                     folder.rmdir()
                 draft.rename(folder)
@@ -127,8 +123,7 @@ class Project(ProjectMarker):
     def close(self) -> None:
         """Let other programs write to the project. A temporary one is gone."""
         with self._guard, contextlib.closing(self.document.store) as store:
-            if self._owns_clip:
-                self.clip.close()
+            self.clip.close()
             if not store.closed and not store.read_only:
                 self.ledger.flush()
 
@@ -147,7 +142,7 @@ class Project(ProjectMarker):
         frames: range | None = None,
         on_result: OnResult | None = None,
     ) -> Generator[Progress, None, None]:
-        """Finish the untracked and stale frames, a step at a time. Closing the generator stops, and loses nothing.
+        """Finish the untracked and stale frames, a step at a time. Closing the generator loses nothing.
 
         Parameters
         ----------
@@ -156,7 +151,7 @@ class Project(ProjectMarker):
         start, direction
             Only the frames from `start` on, or up to it. It defaults to each object's first mark.
         frames
-            Only these. Unfinished frames between them and the mark that they are reached from are tracked too.
+            Only these. Unfinished frames on the way to them from their mark are tracked too.
         on_result
             Called with an object's number and each new `Result`, diagnostics and all.
         """
@@ -188,15 +183,20 @@ class Project(ProjectMarker):
         *,
         objects: Iterable[int] | None = None,
         frames: range | None = None,
+        edge: Mapping[str, Any] | None = None,
         overwrite: bool = False,
     ) -> Generator[Progress, None, None]:
-        """Write the marked objects, or some, a step at a time. Closing the generator cancels."""
+        """Write the marked objects, or some, a step at a time. Closing the generator cancels.
+
+        `edge` replaces some of every object's edge settings, for this export only.
+        """
         from napari_fgbg.export import export
 
         numbers = self.marked_objects if objects is None else list(objects)
         if not numbers:
             raise FgbgError("there is nothing to export; mark and track an object first")
-        steps = export(self, Path(out), settings, objects=numbers, frames=frames, overwrite=overwrite)
+        source: Any = self if not edge else _Reedged(self, edge)
+        steps = export(source, Path(out), settings, objects=numbers, frames=frames, overwrite=overwrite)
         with contextlib.closing(steps):
             for done, total in steps:
                 self.document.store.require_unchanged()
@@ -209,12 +209,15 @@ class Project(ProjectMarker):
         *,
         objects: Iterable[int] | None = None,
         frames: range | None = None,
+        edge: Mapping[str, Any] | None = None,
         overwrite: bool = False,
         **options: Any,
     ) -> None:
         """Run `exporting` to its end. `options` are the other fields of `ExportSettings`."""
         settings = export_settings(format=format, **options)
-        for _ in self.exporting(out, settings, objects=objects, frames=frames, overwrite=overwrite):
+        for _ in self.exporting(
+            out, settings, objects=objects, frames=frames, edge=edge, overwrite=overwrite
+        ):
             pass
 
     def _wanted(self, number: int, start: int | None, direction: Direction, frames: range | None) -> range:
@@ -230,32 +233,31 @@ class Project(ProjectMarker):
         return range(low, high)
 
 
-def export_settings(**fields: Any) -> ExportSettings:
-    from pydantic import ValidationError
+class _Reedged:
+    """A project seen with some edge settings replaced."""
 
+    def __init__(self, project: Project, edge: Mapping[str, Any]) -> None:
+        self._project = project
+        edges = {number: edge_settings(edge, thing.edge) for number, thing in project.objects.items()}
+        self.alphas = functools.partial(project.alphas, edges=edges)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._project, name)
+
+
+def export_settings(**fields: Any) -> ExportSettings:
     from napari_fgbg.export import ExportSettings
 
     try:
         return ExportSettings(**fields)
     except ValidationError as error:
-        fault = error.errors()[0]
-        field = f"{fault['loc'][0]}={fault['input']!r}: " if fault["loc"] else ""
-        raise FgbgError(field + fault["msg"].removeprefix("Value error, ")) from None
+        raise refusal(error, ExportSettings) from None
 
 
-def _relink(store: Store, link: Link, clip: Clip, folder: Path) -> None:
+def _relink(store: Store, old: Link, new: Link) -> None:
     """Remember where the footage is now. If its pictures have changed, no result holds."""
-    changed = clip.fingerprint != link.fingerprint and bool(clip.path or link.paths)
-    if store.read_only and not changed:
-        return
-    statements: list[Statement] = []
-    if changed:
-        statements += [("UPDATE results SET span = ?", [(DISOWNED,)]), ("DELETE FROM checkpoints", [()])]
-    found = (
-        link.model_copy(update={"fingerprint": clip.fingerprint})
-        if clip.path is None
-        else Link.to(clip, folder)
-    )
-    if found != link:
-        statements.append(("REPLACE INTO notes VALUES ('footage', ?)", [(found.model_dump_json(),)]))
-    store.write(*statements)
+    note = "REPLACE INTO notes VALUES ('footage', ?)", [(new.model_dump_json(),)]
+    if new.fingerprint != old.fingerprint:
+        store.write(note, ("UPDATE results SET span = ?", [(DISOWNED,)]), ("DELETE FROM checkpoints", [()]))
+    elif new != old and not store.read_only:
+        store.write(note)

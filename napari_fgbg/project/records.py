@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import colorsys
+from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from core_jax import Box, Click
 from core_jax.edge_settings import EdgeSettings
+from napari_fgbg.errors import FgbgError
 
 Level = Annotated[int, Field(ge=0, le=255)]
 Colour = tuple[Level, Level, Level]
@@ -65,3 +67,22 @@ def default_colour(number: int) -> tuple[int, int, int]:
     """Hues a golden angle apart, so that neighbouring numbers differ."""
     red, green, blue = colorsys.hsv_to_rgb((0.92 + 0.381966 * (number - 1)) % 1, 0.8, 1.0)
     return round(255 * red), round(255 * green), round(255 * blue)
+
+
+def edge_settings(changes: Mapping[str, Any], base: EdgeSettings | None = None) -> EdgeSettings:
+    """Edge settings with some replaced. Values may be text."""
+    try:
+        return EdgeSettings(**{**dict(base or {}), **changes})
+    except ValidationError as error:
+        raise refusal(error, EdgeSettings) from None
+
+
+def refusal(error: ValidationError, model: type[BaseModel]) -> FgbgError:
+    """The first fault of a failed validation, as a line for users."""
+    fault = error.errors()[0]
+    if fault["type"] == "extra_forbidden":
+        return FgbgError(
+            f"there is no setting {fault['loc'][0]!r}; choose from {', '.join(model.model_fields)}"
+        )
+    field = f"{fault['loc'][0]}={fault['input']!r}: " if fault["loc"] else ""
+    return FgbgError(field + fault["msg"].removeprefix("Value error, "))

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from core_jax import Anchor, Outline, Patch, Result, Span, Tracker
+from core_jax.edge_settings import EdgeSettings
 from napari_fgbg import methods
 from napari_fgbg.errors import FgbgError
 from napari_fgbg.footage import Clip
@@ -114,7 +115,7 @@ class ProjectView:
         return None if record is None else Mark.load(record, self.document.shape)
 
     def result(self, number: int, frame: int) -> Result | None:
-        """An object's own shape on a frame, stale or not, before others take pixels from it; None if untracked."""
+        """An object's own shape, stale or not, before others take pixels from it; None if untracked."""
         self._check_frame(frame)
         with self._guard:
             lock, mark = self.document.locks(number).get(frame), self.marks(number, frame)
@@ -137,11 +138,12 @@ class ProjectView:
         """The shape of each object that owns a pixel of the frame, as in `labels`."""
         return visible(self._claims(frame), self.clip.frame_size)
 
-    def alphas(self, frame: int) -> dict[int, Patch]:
-        """float32 alpha of each object that shows on the frame, under its edge settings. They sum to at most 1."""
+    def alphas(self, frame: int, edges: Mapping[int, EdgeSettings] | None = None) -> dict[int, Patch]:
+        """float32 alpha of each object that shows, under its own or the given `edges`; at most 1 in sum."""
         from core_jax.matting import Matter, shared
 
-        objects, shapes = self.objects, {frame: self.outlines(frame)}
+        shapes = {frame: self.outlines(frame)}
+        edges = edges or {number: thing.edge for number, thing in self.objects.items()}
 
         def outline(number: int, near: int) -> Outline | None:
             if near not in shapes:
@@ -151,8 +153,8 @@ class ProjectView:
         with self._matter_guard:
             matter = self._matter = self._matter or Matter(self.clip.picture, len(self.clip))
             alphas = {
-                number: matter.alpha(frame, functools.partial(outline, number), thing.edge)
-                for number, thing in objects.items()
+                number: matter.alpha(frame, functools.partial(outline, number), edge)
+                for number, edge in edges.items()
                 if number in shapes[frame]
             }
         return shared(alphas)
@@ -185,7 +187,7 @@ class ProjectView:
         return [frame for frame in (self.frames if frames is None else frames) if not finished[frame]]
 
     def paths(self) -> np.ndarray:
-        """(n, 4) float: object, frame, and the centroid's row and column, as a napari Tracks layer takes them."""
+        """(n, 4) float: object, frame, and the centroid's row and column, as in napari's Tracks."""
         paths = [np.zeros((0, 4))]
         for number in self.marked_objects:
             with self._guard:
@@ -207,7 +209,7 @@ class ProjectView:
 
     @contextlib.contextmanager
     def tracker(self) -> Iterator[Tracker]:
-        """The sole use of the tracker for the present settings. It is made on first use, and keeps its caches."""
+        """The sole use of the tracker for the present settings, which keeps its caches between uses."""
         with self._tracker_guard:
             setup = self.document.setup
             recipe = setup.method, setup.quality, setup.settings, self.weights, id(self.shape)

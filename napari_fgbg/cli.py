@@ -1,0 +1,235 @@
+"""The `fgbg` command's arguments. The work is in `commands`, which loads only when there is work to do."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+import napari_fgbg
+from napari_fgbg.errors import FgbgError
+
+BAD_INPUT = 2
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+def _option(name: str, metavar: str | None, text: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, show_default=False)
+
+
+def _argument(metavar: str, text: str) -> Any:
+    return typer.Argument(metavar=metavar, help=text, show_default=False)
+
+
+Texts = list[str] | None
+Source = Annotated[
+    Path,
+    _argument(
+        "INPUT", "A movie, a folder of images, an image or pattern of a sequence, a TIFF stack or a project."
+    ),
+]
+Channel = Annotated[int | None, _option("--channel", "N", "The channel of a stack to use, from 0.")]
+Plane = Annotated[int | None, _option("--plane", "N", "The depth plane of a stack to use, from 0.")]
+Frames = Annotated[str | None, _option("--frames", "A-B", "Source frame numbers, both ends included.")]
+Footage = Annotated[Path | None, _option("--footage", "PATH", "Where a project's footage is now.")]
+Weights = Annotated[
+    Path | None, _option("--weights", "DIR", "A folder with the network's model.safetensors.")
+]
+Overwrite = Annotated[bool, _option("--overwrite", None, "Replace files of the same names in --out.")]
+Format = Annotated[
+    str,
+    _option("--format", "NAME", "labels (the default), png, exr, cryptomatte, prores, ffv1, csv or preview."),
+]
+Cutout = Annotated[bool, _option("--cutout", None, "Write the picture with its alpha, not only the matte.")]
+Depth = Annotated[int | None, _option("--depth", "8|16", "Bits a sample.")]
+Layered = Annotated[bool, _option("--layered", None, "exr: one sequence with a layer for each object.")]
+Edge = Annotated[Texts, _option("--edge", "KEY=VALUE", "An edge setting for this export, such as choke=1.")]
+
+
+class InOrder(TyperCommand):
+    """Notes the order in which options were given, so that objects are numbered in it."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        ctx.meta["order"] = [parameter.name for parameter in given]
+        return super().parse_args(ctx, args)
+
+
+@app.callback(invoke_without_command=True)
+def fgbg(
+    context: typer.Context, version: Annotated[bool, _option("--version", None, "Show the version.")] = False
+) -> None:
+    """Cut moving objects out of video and image stacks."""
+    if version or context.invoked_subcommand is None:
+        print(f"napari-fgbg {napari_fgbg.__version__}" if version else context.get_help())
+        raise typer.Exit
+    from napari_fgbg.runtime import prepare_jax
+
+    prepare_jax()
+
+
+@app.command()
+def demo(
+    out: Annotated[
+        Path | None, _option("--out", "DIR", "Where to write. Default: a new fgbg-demo folder.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Track the bundled sample, with no display or download."""
+    from napari_fgbg.commands.demo import run_demo
+
+    run_demo(out, overwrite=overwrite)
+
+
+@app.command()
+def view(path: Annotated[Path | None, _argument("[INPUT | PROJECT]", "What to open.")] = None) -> None:
+    """Open napari with the dock."""
+    from napari_fgbg.commands.view import run_view
+
+    run_view(path)
+
+
+@app.command()
+def info(source: Source, channel: Channel = None, plane: Plane = None, footage: Footage = None) -> None:
+    """Describe footage or a project."""
+    from napari_fgbg.commands.info import run_info
+
+    run_info(source, channel=channel, plane=plane, footage=footage)
+
+
+@app.command(cls=InOrder)
+def track(
+    context: typer.Context,
+    source: Source,
+    mask: Annotated[
+        Texts, _option("--mask", "FILE", "A matte of one object, or a label image of many.")
+    ] = None,
+    box: Annotated[Texts, _option("--box", "X,Y,W,H", "A box around one object, in pixels from 0.")] = None,
+    point: Annotated[Texts, _option("--point", "X,Y", "A point on one object.")] = None,
+    name: Annotated[Texts, _option("--name", "NAME", "A name for each object, in the order given.")] = None,
+    at: Annotated[
+        int | None, _option("--at", "FRAME", "The marks' frame number. Default: the first.")
+    ] = None,
+    frames: Frames = None,
+    method: Annotated[
+        str | None, _option("--method", "NAME", "auto (the default), classic, levelset or smog.")
+    ] = None,
+    quality: Annotated[
+        str | None, _option("--quality", "NAME", "auto: draft, standard (the default) or best.")
+    ] = None,
+    settings: Annotated[Texts, _option("--set", "KEY=VALUE", "One of the method's settings.")] = None,
+    weights: Weights = None,
+    project: Annotated[Path | None, _option("--project", "P.fgbg", "Save a project, or resume it.")] = None,
+    out: Annotated[Path | None, _option("--out", "DIR", "Write a label PNG for each frame.")] = None,
+    overwrite: Overwrite = False,
+    channel: Channel = None,
+    plane: Plane = None,
+    footage: Footage = None,
+    accept_changed: Annotated[
+        bool, _option("--accept-changed", None, "Keep a project's marks though its footage has changed.")
+    ] = False,
+) -> None:
+    """Follow marked objects through footage, or finish a project.
+
+    Each --mask, --box and --point may be given many times.
+    With a project as INPUT, computes what is missing or stale.
+    """
+    from napari_fgbg.commands.track import Request, run_track
+
+    values = {"mask": iter(mask or ()), "box": iter(box or ()), "point": iter(point or ())}
+    request = Request(
+        source=source,
+        marks=[(kind, next(values[kind])) for kind in context.meta["order"] if kind in values],
+        names=name or [],
+        at=at,
+        frames=frames,
+        method=method,
+        quality=quality,
+        settings=settings or [],
+        weights=weights,
+        project=project,
+        out=out,
+        overwrite=overwrite,
+        channel=channel,
+        plane=plane,
+        footage=footage,
+        accept_changed=accept_changed,
+    )
+    run_track(request)
+
+
+@app.command()
+def export(
+    project: Annotated[Path, _argument("P.fgbg", "A tracked project.")],
+    out: Annotated[Path, _option("--out", "PATH", "A folder for image sequences; otherwise a file.")],
+    format: Format = "labels",
+    objects: Annotated[
+        Texts, _option("--object", "NAME|NUMBER", "An object to export. Default: all.")
+    ] = None,
+    frames: Frames = None,
+    cutout: Cutout = False,
+    depth: Depth = None,
+    layered: Layered = False,
+    edge: Edge = None,
+    overwrite: Overwrite = False,
+    footage: Footage = None,
+) -> None:
+    """Write a project's mattes, cut-outs, labels or table."""
+    from napari_fgbg.commands.export import delivery, run_export
+
+    wanted = delivery(format, cutout=cutout, depth=depth, layered=layered, edge=edge or [])
+    run_export(
+        project, out, wanted, objects=objects or [], frames=frames, overwrite=overwrite, footage=footage
+    )
+
+
+@app.command()
+def evaluate(
+    masks: Annotated[Path, _argument("MASKS", "A folder of label images.")],
+    truth: Annotated[Path, _argument("TRUTH", "A folder of true label images for the same frames.")],
+) -> None:
+    """Score masks against the truth, as DAVIS does."""
+    from napari_fgbg.commands.evaluate import run_evaluate
+
+    run_evaluate(masks, truth)
+
+
+@app.command()
+def batch(
+    projects: Annotated[list[Path], _argument("P.fgbg...", "Marked projects.")],
+    out: Annotated[Path | None, _option("--out", "DIR", "Export each shot into it, under its name.")] = None,
+    format: Format = "labels",
+    cutout: Cutout = False,
+    depth: Depth = None,
+    layered: Layered = False,
+    edge: Edge = None,
+    overwrite: Overwrite = False,
+    weights: Weights = None,
+    workers: Annotated[
+        int | None, _option("--workers", "N", "Local processes. Default: one for 4 cores.")
+    ] = None,
+    scheduler: Annotated[str | None, _option("--scheduler", "ADDRESS", "A running dask scheduler.")] = None,
+) -> None:
+    """Track and export many projects, on this machine or a farm."""
+    from napari_fgbg.commands.batch import run_batch
+    from napari_fgbg.commands.export import delivery
+
+    wanted = delivery(format, cutout=cutout, depth=depth, layered=layered, edge=edge or [])
+    if not run_batch(
+        projects, out, wanted, overwrite=overwrite, weights=weights, workers=workers, scheduler=scheduler
+    ):
+        raise typer.Exit(1)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit with 0 on success, 2 and one line on bad input, 130 on Ctrl-C, and 1 if a batch shot failed."""
+    try:
+        sys.exit(app(arguments, prog_name="fgbg", standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        message = error.format_message()
+    except (FgbgError, OSError) as error:
+        message = str(error)
+    print("fgbg:", *message.splitlines(), file=sys.stderr)
+    sys.exit(BAD_INPUT)

@@ -1,0 +1,1 @@
+"""What each `fgbg` command does, one module a command, with their shared parsing and output."""

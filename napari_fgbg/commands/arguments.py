@@ -1,0 +1,42 @@
+"""From the text of an option to its value."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable
+
+from napari_fgbg.errors import FgbgError
+from napari_fgbg.footage import Clip
+
+
+def coordinates(option: str, text: str, form: str) -> list[float]:
+    """The numbers in a text of a form such as "X,Y"."""
+    try:
+        values = [float(part) for part in text.split(",")]
+    except ValueError:
+        values = []
+    if len(values) != len(form.split(",")) or not all(map(math.isfinite, values)):
+        raise FgbgError(f"{option} {text!r} is not {form}, in numbers")
+    return values
+
+
+def assignments(option: str, texts: Iterable[str]) -> dict[str, str]:
+    pairs = {}
+    for text in texts:
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise FgbgError(f"{option} {text!r} is not KEY=VALUE")
+        pairs[key.strip().replace("-", "_")] = value.strip()
+    return pairs
+
+
+def frame_range(text: str, clip: Clip) -> range:
+    """The indices of the source frames "A-B", or of the one frame "A"."""
+    match = re.fullmatch(r"(-?\d{1,18})(?:-(-?\d{1,18}))?", text.strip())
+    if match is None:
+        raise FgbgError(f"--frames {text!r} is not A-B, in frame numbers")
+    first, last = clip.index_of(int(match[1])), clip.index_of(int(match[2] or match[1]))
+    if last < first:
+        raise FgbgError(f"--frames {text!r} ends before it starts")
+    return range(first, last + 1)

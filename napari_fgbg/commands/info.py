@@ -1,0 +1,42 @@
+"""`fgbg info`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from napari_fgbg.commands.report import print_objects, print_table
+from napari_fgbg.footage import Clip, open_clip
+from napari_fgbg.project import Project, is_project
+
+
+def run_info(source: Path, *, channel: int | None, plane: int | None, footage: Path | None) -> None:
+    if not is_project(source):
+        with open_clip(source, channel=channel, plane=plane) as clip:
+            print_table(_facts(clip))
+        return
+    with Project.open(source, footage, read_only=True) as project:
+        numbers, frames = project.clip.numbers, project.frames
+        settings = "".join(f", {name}={value}" for name, value in project.settings.items())
+        print_table(
+            [
+                *_facts(project.clip),
+                ("in use", f"{numbers[frames[0]]}-{numbers[frames[-1]]}"),
+                ("method", f"{project.method}, {project.quality}{settings}"),
+            ]
+        )
+        print()
+        print_objects(project, ("marked", "locked", "untracked", "stale", "doubtful", "absent"))
+
+
+def _facts(clip: Clip) -> list[tuple[str, object]]:
+    height, width = clip.frame_size
+    facts = [
+        ("footage", clip.path or "kept in the project"),
+        ("frames", f"{len(clip)}, numbered {clip.numbers[0]}-{clip.numbers[-1]}"),
+        ("size", f"{width}x{height}"),
+        ("pixels", f"{'RGB' if clip.ndim == 4 else 'grey'}, {clip.dtype}"),
+        ("rate", f"{float(clip.rate):.5g} fps" if clip.rate_known else "not stated"),
+        ("pixel aspect", clip.pixel_aspect),
+        ("timecode", clip.timecode or "not stated"),
+    ]
+    return [*facts, *clip.options.items()]

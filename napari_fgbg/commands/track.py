@@ -1,0 +1,200 @@
+"""`fgbg track`. Everything that can be refused is refused before any frame is tracked."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import shlex
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from core_jax import Box, Click
+from napari_fgbg.commands.arguments import assignments, coordinates, frame_range
+from napari_fgbg.commands.report import follow, print_objects
+from napari_fgbg.errors import FgbgError
+from napari_fgbg.export import ExportSettings, check_destination
+from napari_fgbg.footage import Clip, open_clip, read_labels
+from napari_fgbg.project import SUFFIX, FootageChangedError, Project, check_new, is_project
+from napari_fgbg.seeds import Seed, is_planted, label_seeds, numbered, plant
+
+LABELS = ExportSettings(format="labels")
+WORTH_KEEPING_SECONDS = 60.0
+"""A run with no project that fails after this long is saved as one."""
+
+
+class Request(NamedTuple):
+    """The command's arguments. `marks` are ("mask" | "box" | "point", text), in the order given."""
+
+    source: Path
+    marks: list[tuple[str, str]]
+    names: list[str]
+    at: int | None
+    frames: str | None
+    method: str | None
+    quality: str | None
+    settings: list[str]
+    weights: Path | None
+    project: Path | None
+    out: Path | None
+    overwrite: bool
+    channel: int | None
+    plane: int | None
+    footage: Path | None
+    accept_changed: bool
+
+
+def run_track(request: Request) -> None:
+    with (_saved if is_project(request.source) else _from_footage)(request) as project:
+        frames = _frames(request, project)
+        with _keeping_work(project, request.out):
+            follow("Tracking", project.tracking(frames=frames))
+            if request.out is not None:
+                follow(
+                    "Writing",
+                    project.exporting(request.out, LABELS, frames=frames, overwrite=request.overwrite),
+                )
+        print_objects(project, ("doubtful", "absent"))
+        if request.out is not None:
+            print(f"Wrote {len(frames)} label images to {request.out}")
+        if project.path is not None:
+            print(f"Saved {request.project or request.source}")
+
+
+@contextlib.contextmanager
+def _saved(request: Request) -> Iterator[Project]:
+    for_footage = [request.at, request.project, request.channel, request.plane]
+    if request.marks or request.names or any(value is not None for value in for_footage):
+        raise FgbgError(
+            f"{str(request.source)!r} is a project, so it takes no marks, --name, --at, --project, --channel "
+            "or --plane; edit it with fgbg view"
+        )
+    with Project.open(request.source, request.footage, accept_changed=request.accept_changed) as project:
+        _resume(request, project)
+        yield project
+
+
+@contextlib.contextmanager
+def _from_footage(request: Request) -> Iterator[Project]:
+    if request.footage is not None:
+        raise FgbgError(f"--footage goes with a project, and {str(request.source)!r} is not one")
+    with open_clip(request.source, channel=request.channel, plane=request.plane) as clip:
+        frames = range(len(clip)) if request.frames is None else frame_range(request.frames, clip)
+        at = frames.start if request.at is None else clip.index_of(request.at)
+        if at not in frames:
+            raise FgbgError(f"--at {request.at} is not within --frames {request.frames}")
+        seeds = _seeds(request, clip)
+        if request.project is not None and request.project.exists() and any(request.project.glob("*")):
+            with _rerun(request.project, clip, at, seeds) as project:
+                _resume(request, project)
+                yield project
+        else:
+            with Project.create(None, clip) as project:
+                _begin(request, project, frames, at, seeds)
+                yield project
+
+
+def _rerun(path: Path, clip: Clip, at: int, seeds: list[Seed]) -> Project:
+    """The project that an earlier run of the same command made."""
+    with contextlib.suppress(FootageChangedError), Project.open(path, clip, read_only=True) as project:
+        if all(is_planted(project, at, seed) for seed in seeds):
+            return Project.open(path, clip)
+    raise FgbgError(
+        f"{str(path)!r} holds other footage or marks; choose another --project, "
+        "or finish that one by giving it as INPUT"
+    )
+
+
+def _begin(request: Request, project: Project, frames: range, at: int, seeds: list[Seed]) -> None:
+    """The project gets its path only when it has all its marks, so a killed run leaves all or nothing."""
+    project.configure(frames=frames)
+    if request.out is not None:
+        check_destination(project, request.out, LABELS, overwrite=request.overwrite)
+    if request.project is not None:
+        check_new(request.project)
+    elif request.out is None:
+        raise FgbgError("the result would be kept nowhere; give --out DIR, --project P.fgbg or both")
+    _configure(request, project)
+    plant(project, at, seeds, request.names)
+    with project.tracker():
+        if request.project is not None:
+            project.save_as(request.project)
+
+
+def _resume(request: Request, project: Project) -> None:
+    frames, before = _frames(request, project), project.frames
+    with project.together():
+        project.configure(frames=range(min(frames.start, before.start), max(frames.stop, before.stop)))
+        if request.out is not None:
+            check_destination(project, request.out, LABELS, frames=frames, overwrite=request.overwrite)
+        _configure(request, project)
+
+
+def _configure(request: Request, project: Project) -> None:
+    settings = None
+    if request.settings:
+        kept = project.settings if request.method in (None, project.method) else {}
+        settings = kept | assignments("--set", request.settings)
+    project.configure(method=request.method, quality=request.quality, settings=settings)
+    project.weights = request.weights
+
+
+def _frames(request: Request, project: Project) -> range:
+    return project.frames if request.frames is None else frame_range(request.frames, project.clip)
+
+
+def _seeds(request: Request, clip: Clip) -> list[Seed]:
+    if not request.marks:
+        raise FgbgError(
+            "there is nothing to track; mark an object with --mask FILE, --box X,Y,W,H or --point X,Y"
+        )
+    groups = []
+    for kind, text in request.marks:
+        if kind == "mask":
+            groups.append(label_seeds(read_labels(Path(text), clip.frame_size), f"the mask {text!r}"))
+        elif kind == "box":
+            x, y, width, height = coordinates("--box", text, "X,Y,W,H")
+            groups.append([Seed(box=Box(y, x, height, width))])
+        else:
+            x, y = coordinates("--point", text, "X,Y")
+            groups.append([Seed(clicks=(Click(y, x),))])
+    seeds = numbered(groups)
+    if request.names and len(request.names) != len(seeds):
+        raise FgbgError(
+            f"there are {len(seeds)} objects and {len(request.names)} of --name; name all or none"
+        )
+    return seeds
+
+
+@contextlib.contextmanager
+def _keeping_work(project: Project, out: Path | None) -> Iterator[None]:
+    """On Ctrl-C, or an error after much work, see that there is a project to go on from, and say so."""
+    began = time.monotonic()
+    try:
+        yield
+    except KeyboardInterrupt:
+        print(f"fgbg: stopped; {_way_on(project, out)}", file=sys.stderr)
+        raise
+    except FgbgError as error:
+        if project.path is not None or time.monotonic() - began < WORTH_KEEPING_SECONDS:
+            raise
+        with contextlib.suppress(FgbgError):
+            error.args = (f"{error}; {_way_on(project, out)}",)
+        raise
+
+
+def _way_on(project: Project, out: Path | None) -> str:
+    if project.path is None and out is not None:
+        project.save_as(unused(out.resolve(), SUFFIX))
+    words = ["fgbg", "track", str(project.path)]
+    for option, value in (("--out", out), ("--weights", project.weights)):
+        words += [] if value is None else [option, str(value)]
+    return f"the work so far is saved, so go on with: {shlex.join(words)}"
+
+
+def unused(stem: Path, suffix: str = "") -> Path:
+    """The first of "stem", "stem-2", "stem-3"... that does not exist with the suffix."""
+    names = itertools.chain([stem.name], (f"{stem.name}-{count}" for count in itertools.count(2)))
+    return next(path for name in names if not (path := stem.with_name(name + suffix)).exists())

@@ -1,0 +1,71 @@
+"""Starting a project from masks, boxes and points, the same way for scripts and the command line."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from core_jax import Box, Click, Outline
+from napari_fgbg.errors import FgbgError
+from napari_fgbg.project import Project
+from napari_fgbg.project.store import digest
+
+
+class Seed(NamedTuple):
+    """One object's first mark: a mask, or a box and clicks. A `number` of 0 is yet to be chosen."""
+
+    number: int = 0
+    mask: Outline | None = None
+    box: Box | None = None
+    clicks: tuple[Click, ...] = ()
+
+
+def label_seeds(labels: np.ndarray, source: str) -> list[Seed]:
+    """An object for each non-zero value of (H, W) integer labels, by rising number."""
+    if not labels.any():
+        raise FgbgError(f"{source} is empty: no pixel marks an object")
+    return [Seed(int(number), Outline.from_mask(labels == number)) for number in np.unique(labels) if number]
+
+
+def numbered(groups: Sequence[Sequence[Seed]]) -> list[Seed]:
+    """Label images keep their numbers. A lone object whose number is taken or unset gets the next one."""
+    taken: set[int] = set()
+    keeps = [False] * len(groups)
+    for index in sorted(range(len(groups)), key=lambda index: len(groups[index]) == 1):
+        numbers = {seed.number for seed in groups[index]}
+        if len(numbers) > 1 and numbers & taken:
+            raise FgbgError(f"two label images both have object {min(numbers & taken)}; renumber one of them")
+        if not numbers & {0, *taken}:
+            keeps[index] = True
+            taken |= numbers
+    fresh = itertools.count(max(taken, default=0) + 1)
+    return [
+        seed if kept else seed._replace(number=next(fresh))
+        for group, kept in zip(groups, keeps, strict=True)
+        for seed in group
+    ]
+
+
+def plant(project: Project, frame: int, seeds: Sequence[Seed], names: Sequence[str] = ()) -> None:
+    """Add and mark the objects. Every seed is checked before any is outlined."""
+    for seed, name in itertools.zip_longest(seeds, names):
+        project.checked_hint(seed.box, seed.clicks)
+        project.add_object(name, number=seed.number)
+    for seed in seeds:
+        if seed.mask is not None:
+            project.set_mask(seed.number, frame, seed.mask)
+        else:
+            project.hint(seed.number, frame, box=seed.box, clicks=seed.clicks)
+
+
+def is_planted(project: Project, frame: int, seed: Seed) -> bool:
+    """Whether the project has the mark that `plant` would make."""
+    mark = project.marks(seed.number, frame)
+    if mark is None:
+        return False
+    if seed.mask is not None:
+        return digest(mark.outline) == digest(seed.mask)
+    return (mark.box, mark.clicks) == project.checked_hint(seed.box, seed.clicks)

@@ -1,0 +1,8 @@
+import pytest
+
+from tests import wanderer
+
+
+@pytest.fixture(autouse=True)
+def cheap_tracker(monkeypatch):
+    wanderer.install(monkeypatch)

@@ -1,0 +1,139 @@
+import contextlib
+import itertools
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from napari_fgbg import FgbgError, Project
+from napari_fgbg.project import driver
+from tests.wanderer import Wanderer, disc, marked, stack, where
+
+
+def unbroken(**options):
+    with marked(**options) as project:
+        project.track()
+        return stack(project)
+
+
+def take(steps, count):
+    with contextlib.closing(steps):
+        return list(itertools.islice(steps, count))
+
+
+@pytest.fixture
+def spans(monkeypatch):
+    """Each step taken, as its span and the frame that it starts from."""
+    seen, step = [], Wanderer.step
+    monkeypatch.setattr(
+        Wanderer,
+        "step",
+        lambda self, span, state: seen.append((span, state.frame)) or step(self, span, state),
+    )
+    return seen
+
+
+def test_spans_meet_half_way_and_run_up_to_an_absent_mark(spans):
+    with marked(at=(11, 2)) as project:
+        project.declare_absent(1, 20)
+        project.track()
+    described = {(s.anchor.frame, s.last, s.far and s.far.frame, s.first and s.first.frame) for s, _ in spans}
+    assert described == {(2, 0, None, 11), (2, 6, 11, 11), (11, 7, 2, None), (11, 19, None, None)}
+
+
+def test_stopping_and_reopening_at_every_step_repeats_no_work_and_gives_the_unbroken_result(tmp_path):
+    expected, steps = unbroken(at=(4, 15)), Wanderer.steps
+    marked(tmp_path / "p.fgbg", at=(4, 15)).close()
+    for _ in range(steps):
+        with Project.open(tmp_path / "p.fgbg") as project:
+            take(project.tracking(), 2)
+            labels = stack(project)
+    assert (labels == expected).all()
+    assert Wanderer.steps == 2 * steps
+
+
+def test_one_frame_at_a_time_is_one_frame_and_the_same_result():
+    with marked() as project:
+        for frame in range(5, 24):
+            project.track(frames=range(frame, frame + 1))
+            assert project.unfinished(1) == [0, 1, 2, 3, *range(frame + 1, 24)]
+        assert Wanderer.steps == 19
+        project.track(direction="backward")
+        assert (stack(project) == unbroken()).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "finished"),
+    [
+        ({"direction": "forward"}, range(4, 24)),
+        ({"direction": "backward"}, range(5)),
+        ({"direction": "forward", "start": 2}, range(2, 24)),
+        ({"frames": range(10, 12)}, range(4, 12)),
+    ],
+)
+def test_tracking_covers_what_was_asked_and_counts_it(options, finished):
+    with marked() as project:
+        reported = []
+        progress = list(
+            project.tracking(on_result=lambda _, result: reported.append(result.frame), **options)
+        )
+        assert where(~project.timeline(1).untracked) == list(finished) == sorted([4, *reported])
+        assert (progress[0], progress[-1]) == ((0, len(reported)), (len(reported), len(reported)))
+
+
+def test_objects_advance_together_but_only_so_many_at_once(spans, monkeypatch):
+    monkeypatch.setattr(driver, "MAX_RUNNING", 2)
+    with marked(at=()) as project:
+        for number in (1, *(project.add_object() for _ in range(3))):
+            project.set_mask(number, 0, disc(20, 10 * number))
+        project.track()
+    expected = [(n, frame) for pair in ((1, 2), (3, 4)) for frame in range(0, 23, 3) for n in pair]
+    assert [(span.seed, frame) for span, frame in spans] == expected
+
+
+def test_reads_and_edits_go_on_during_a_step_and_its_outdated_results_are_dropped(monkeypatch):
+    expected = unbroken(at=(4, 6))
+    entered, released, step = threading.Event(), threading.Event(), Wanderer.step
+
+    def held(*arguments):
+        entered.set()
+        assert released.wait(60)
+        return step(*arguments)
+
+    monkeypatch.setattr(Wanderer, "step", held)
+    with marked() as project, ThreadPoolExecutor() as pool:
+        tracking = pool.submit(project.track)
+        assert entered.wait(60)
+        assert project.labels(4).any()
+        assert project.timeline(1).untracked.sum() == 23
+        project.set_mask(1, 6, disc(20, 26))
+        released.set()
+        tracking.result()
+        assert (stack(project) == expected).all()
+
+
+def test_an_object_can_be_removed_while_it_is_tracked():
+    with marked() as project:
+        steps = project.tracking()
+        list(itertools.islice(steps, 2))
+        project.remove_object(1)
+        assert list(steps) == []
+
+
+def test_a_failing_tracker_keeps_what_it_finished(tmp_path, monkeypatch):
+    step = Wanderer.step
+    with marked(tmp_path / "p.fgbg") as project, monkeypatch.context() as patch:
+        patch.setattr(
+            Wanderer, "step", lambda self, span, state: step(self, span, state) if state.frame < 10 else 1 / 0
+        )
+        with pytest.raises(ZeroDivisionError):
+            project.track()
+    with Project.open(tmp_path / "p.fgbg") as project:
+        assert project.unfinished(1, range(4, 24)) == list(range(11, 24))
+        project.track()
+        assert (stack(project) == unbroken()).all()
+
+
+def test_there_must_be_a_mark():
+    with marked(at=()) as project, pytest.raises(FgbgError, match="mark an object first"):
+        project.tracking()

@@ -1,0 +1,212 @@
+import contextlib
+import shutil
+import sqlite3
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+
+from napari_fgbg import FgbgError, Project
+from napari_fgbg.project import FootageChangedError, FootageNotFoundError, ProjectInUseError
+from tests.wanderer import disc, footage, marked, stack, where
+
+ROOT = Path(__file__).parents[3]
+
+
+@pytest.fixture
+def shot(tmp_path):
+    """A folder with a plate and a tracked project on it. Gives the project's path and its labels."""
+    folder = tmp_path / "shøt 雪 #1 %20"
+    folder.mkdir()
+    write_plate(folder / "plate.tif")
+    with marked(folder / "p.fgbg", folder / "plate.tif", at=(4, 12)) as project:
+        project.track()
+        project.lock(1, 8)
+        return project.path, stack(project)
+
+
+def write_plate(path, **options):
+    tifffile.imwrite(path, footage(**options), photometric="rgb", metadata={"axes": "TYXS"})
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.suffix != ".lock"}
+
+
+def assert_whole(path, labels, **options):
+    with Project.open(path, **options) as project:
+        assert project.unfinished(1) == []
+        assert (stack(project) == labels).all()
+
+
+def test_a_project_moves_with_its_footage_or_away_from_it(shot, tmp_path):
+    path, labels = shot
+    together = path.parent.rename(tmp_path / "moved")
+    assert_whole(together / "p.fgbg", labels)
+    assert_whole((together / "p.fgbg").rename(tmp_path / "alone.fgbg"), labels)
+
+
+def test_lost_footage_is_asked_for_once(shot, tmp_path):
+    path, labels = shot
+    plate = (path.parent / "plate.tif").rename(tmp_path / "elsewhere.tif")
+    with pytest.raises(FootageNotFoundError, match=r"plate\.tif"):
+        Project.open(path)
+    assert_whole(path, labels, footage=plate)
+    assert_whole(path, labels)
+
+
+def test_changed_footage_is_refused_until_it_is_accepted(shot):
+    path, labels = shot
+    before = contents(path)
+    write_plate(path.parent / "plate.tif", length=20)
+    with pytest.raises(FgbgError, match=r"has 20 frames of 64×48.* made on 24 frames"):
+        Project.open(path, accept_changed=True)
+    write_plate(path.parent / "plate.tif", seed=1)
+    with pytest.raises(FootageChangedError, match="has changed"):
+        Project.open(path)
+    assert contents(path) == before
+    Project.open(path, accept_changed=True).close()
+    with Project.open(path) as project:
+        assert where(~project.timeline(1).stale) == [4, 8, 12]
+        assert (stack(project) == labels).all()
+
+
+def test_a_second_writer_is_refused_and_a_reader_is_not(shot, tmp_path):
+    path, labels = shot
+    with Project.open(path) as writer, Project.open(path, read_only=True) as reader:
+        with pytest.raises(ProjectInUseError, match="already open"):
+            Project.open(path)
+        assert (stack(reader) == labels).all()
+        with pytest.raises(FgbgError, match="read-only"):
+            reader.declare_absent(1, 0)
+        writer.update_object(1, name="fox")
+        with pytest.raises(FgbgError, match="another program is changing"):
+            reader.export(tmp_path / "out")
+    assert_whole(path, labels)
+
+
+def test_a_newer_format_is_refused_untouched(shot):
+    path, _ = shot
+    with contextlib.closing(sqlite3.connect(path / "project.sqlite")) as database:
+        database.execute("PRAGMA user_version = 2")
+    before = contents(path)
+    with pytest.raises(FgbgError, match=r"format 2.*upgrade"):
+        Project.open(path)
+    assert contents(path) == before
+
+
+@pytest.mark.parametrize("damage", [lambda _: b"", lambda _: b"text" * 999, lambda data: data[:5000]])
+def test_a_damaged_database_is_named(shot, damage):
+    database = shot[0] / "project.sqlite"
+    database.write_bytes(damage(database.read_bytes()))
+    with pytest.raises(FgbgError, match="is damaged"):
+        Project.open(shot[0])
+
+
+def test_nothing_is_created_over_something_else(shot):
+    path, labels = shot
+    with pytest.raises(FgbgError, match="already exists"):
+        Project.create(path, footage())
+    with pytest.raises(FgbgError, match="is not a project"):
+        Project.open(path.parent)
+    assert_whole(path, labels)
+
+
+def test_a_full_disk_refuses_the_edit_and_loses_nothing(shot):
+    path, labels = shot
+    noise = np.random.default_rng(0).random((24, 48, 64)) < 0.3
+    with Project.open(path) as project:
+        limit = project.document.store.read
+        limit("PRAGMA max_page_count = 1")
+        with pytest.raises(FgbgError, match=r"disk is full.*earlier work is safe"):
+            for mask in noise:
+                labels, revision = stack(project), project.revision
+                project.set_mask(1, 20, mask)
+        assert project.revision == revision
+        assert (stack(project) == labels).all()
+        project.set_mask(project.add_object(), 4, disc(20, 24))
+        with pytest.raises(FgbgError, match="disk is full"):
+            project.track()
+        limit("PRAGMA max_page_count = 100000")
+        project.track()
+        labels = stack(project)
+    assert_whole(path, labels)
+
+
+@pytest.mark.parametrize(
+    "array", [footage(), footage()[..., 0].astype(np.uint16) * 9, footage() / np.float32(99)]
+)
+def test_footage_in_memory_is_saved_inside_the_project(tmp_path, array):
+    with marked(clip=array) as project:
+        project.track(direction="forward")
+        project.save_as(tmp_path / "new" / "p.fgbg")
+        project.track()
+        assert project.can_undo
+        labels, picture = stack(project), project.clip.picture(7)
+    with Project.open(tmp_path / "new" / "p.fgbg") as project:
+        assert (project.clip[7] == array[7]).all()
+        assert (project.clip.picture(7) == picture).all()
+    assert_whole(tmp_path / "new" / "p.fgbg", labels)
+    assert_whole(tmp_path / "new" / "p.fgbg", labels, footage=array)
+    with pytest.raises(FootageChangedError):
+        Project.open(tmp_path / "new" / "p.fgbg", footage=array[::-1])
+
+
+WORKER = """
+import sys
+from napari_fgbg import Project, methods
+from napari_fgbg.project import driver
+from tests.wanderer import Wanderer, disc
+methods.make_tracker, driver.SAVE_SECONDS, driver.SAVING_SHARE = Wanderer, 0, 1e9
+project = Project.open(sys.argv[1])
+for pixel in range(int(sys.argv[2]), 48 * 64):
+    project.paint(1, 4 + 8 * (pixel % 2), disc(*divmod(pixel, 64), 0))
+    for _ in project.tracking():
+        pass
+    project.paint(1, 20, disc(*divmod(pixel, 64), 0))
+    print(pixel, flush=True)
+"""
+
+
+def test_a_killed_process_keeps_every_accepted_mark_and_resumes_to_the_unbroken_result(shot, tmp_path):
+    path, _ = shot
+    with Project.open(path) as project:
+        project.unlock(1, 8)
+    accepted = []
+    for turn, delay in enumerate(np.random.default_rng(0).uniform(0, 0.3, 5)):
+        command = [sys.executable, "-c", WORKER, str(path), str(600 * turn)]
+        with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as worker:
+            accepted.append(int(worker.stdout.readline()))
+            with pytest.raises(ProjectInUseError):
+                Project.open(path)
+            time.sleep(delay)
+            worker.kill()
+            accepted += map(int, worker.stdout.read().split())
+        with Project.open(path) as project:
+            for pixel in accepted:
+                assert project.labels(4 + 8 * (pixel % 2)).flat[pixel] == project.labels(20).flat[pixel] == 1
+            project.track()
+            resumed = stack(project)
+            project.ledger.discard(1)
+            project.track()
+            assert (stack(project) == resumed).all()
+
+
+def test_a_format_1_project_opens_whole(tmp_path):
+    """The fixture was saved by release 0.1.0. Never make it again: add another for a new format."""
+    folder = shutil.copytree(Path(__file__).with_name("format_1"), tmp_path / "copy")
+    with Project.open(folder / "discs.fgbg") as project:
+        assert (project.method, project.quality, project.frames) == ("classic", "draft", range(1, 12))
+        assert [thing.name for thing in project.objects.values()] == ["red ø", "blue"]
+        assert (project.objects[1].colour, project.objects[1].edge.choke) == ((255, 0, 0), 1.5)
+        assert not project.garbage(2).is_empty
+        assert project.marks(1, 2).box and project.marks(1, 2).clicks
+        assert not project.marks(1, 10).outside.is_empty
+        red, blue = project.timeline(1), project.timeline(2)
+        assert (where(red.marked), where(red.locked), where(red.stale)) == ([2, 10], [6, 7], [8, 9, 11])
+        assert (where(blue.marked), where(blue.absent), project.unfinished(2)) == ([1, 9], [9, 10, 11], [])
+        assert (stack(project) == tifffile.imread(folder / "labels.tif")).all()

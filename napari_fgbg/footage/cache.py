@@ -1,0 +1,96 @@
+"""Recent frames, kept under a byte budget, with decoding ahead of whoever reads them."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from cachetools import LRUCache
+
+from napari_fgbg.footage.source import Source
+
+MOST_FRAMES = 192
+"""Small frames stop here, short of the budget, so that a long clip takes no more memory than a short one."""
+FEWEST_FRAMES = 3
+AHEAD = 16
+"""How far ahead to decode: past the longest jump that a tracker makes."""
+
+
+class FrameCache:
+    """Read-only frames of a source, each passed through `convert`. Safe to use from threads.
+
+    A movie is decoded in blocks that end on the frame asked for, so a step backward usually
+    finds its frame. A block is a third of the cache: one in use, one ahead, and room for another reader.
+    """
+
+    def __init__(self, source: Source, convert: Callable[[np.ndarray], np.ndarray], capacity: int) -> None:
+        capacity = min(max(capacity, FEWEST_FRAMES), MOST_FRAMES)
+        self._source, self._convert = source, convert
+        self._block = capacity // 3 if source.sequential else 1
+        self._ahead = min(AHEAD, capacity // 3)
+        self._frames: LRUCache[int, np.ndarray] = LRUCache(capacity)
+        self._visited: LRUCache[int, None] = LRUCache(3 * AHEAD)
+        self._decoding: set[int] = set()
+        self._changed = threading.Condition()
+        self._worker = ThreadPoolExecutor(1, "fgbg-decode")
+        self._worker_busy = False
+        self._closed = False
+
+    def get(self, index: int) -> np.ndarray:
+        frame = self._load(index)
+        with self._changed:
+            coming = [i for i in self._coming(index) if i not in self._frames]
+            if coming and not self._worker_busy and not self._closed:
+                self._worker_busy = True
+                self._worker.submit(self._load_ahead, coming)
+        return frame
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+        self._worker.shutdown()
+        with self._changed:
+            self._frames.clear()
+
+    def _coming(self, index: int) -> range:
+        """The frames beyond `index`, if it extends a run of recent visits at either end."""
+        near = [i for i in self._visited if 0 < abs(i - index) <= 2 * AHEAD]
+        self._visited[index] = None
+        if near and index > max(near):
+            return range(index + 1, min(index + 1 + self._ahead, len(self._source.numbers)))
+        if near and index < min(near):
+            return range(index - 1, max(index - 1 - self._ahead, -1), -1)
+        return range(0)
+
+    def _load_ahead(self, indices: list[int]) -> None:
+        # A bad frame is reported to whoever asks for it, when they do.
+        with contextlib.suppress(Exception):
+            for index in indices:
+                if not self._closed:
+                    self._load(index)
+        self._worker_busy = False
+
+    def _load(self, index: int) -> np.ndarray:
+        block = range(max(index + 1 - self._block, 0), index + 1)
+        with self._changed:
+            # Waiting for a decoder that is just short of this frame beats starting another from a keyframe.
+            self._changed.wait_for(lambda: index in self._frames or self._decoding.isdisjoint(block))
+            if index in self._frames:
+                return self._frames[index]
+            claimed = range(next(i for i in block if i not in self._frames), index + 1)
+            self._decoding.update(claimed)
+        try:
+            for found, decoded in self._source.read(index, claimed.start):
+                frame = np.ascontiguousarray(self._convert(decoded)).view()
+                frame.flags.writeable = False
+                with self._changed:
+                    self._frames[found] = frame
+                    self._changed.notify_all()
+            return frame
+        finally:
+            with self._changed:
+                self._decoding.difference_update(claimed)
+                self._changed.notify_all()

@@ -1,0 +1,76 @@
+"""Opening a movie file, and telling whether all of it is there."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from napari_fgbg.errors import FgbgError
+from napari_fgbg.footage.limits import MAX_PIXELS
+
+OPTIONS = {
+    # Formats that hold their own pictures. A playlist could name any other file or address.
+    "format_whitelist": "mov,matroska,avi,gif,mxf,mpegts,mpeg,asf,flv,ogg,nut,dv,ivf,yuv4mpegpipe,"
+    "h264,hevc,m4v,mpegvideo",
+    "protocol_whitelist": "file",
+    "max_pixels": str(MAX_PIXELS),
+}
+TRANSPORT_PACKET_SIZES = (188, 192, 204)
+
+
+def open_video(path: Path) -> tuple[InputContainer, av.VideoStream]:
+    try:
+        container = av.open(str(path), options=OPTIONS, metadata_errors="replace")
+    except (FileNotFoundError, PermissionError) as error:
+        raise FgbgError(f"Cannot read {path}: {error.strerror}.") from error
+    except av.FFmpegError as error:
+        raise FgbgError(
+            f"{path} is truncated, damaged or not a movie ({error.strerror}). Check it, or copy it again."
+        ) from error
+    streams = [each for each in container.streams.video if not each.disposition & Disposition.attached_pic]
+    if not streams or streams[0].codec_context is None:
+        container.close()
+        raise FgbgError(f"{path} has no video that can be decoded. Convert it to ProRes, H.264 or images.")
+    streams[0].codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+    return container, streams[0]
+
+
+def truncated(path: Path) -> FgbgError:
+    return FgbgError(
+        f"{path} is truncated: the file ends before the movie does. Copy it again, or keep what there is "
+        "with ffmpeg -i IN -c:v ffv1 OUT.mkv."
+    )
+
+
+def check_complete(path: Path, container: InputContainer, stream: av.VideoStream) -> None:
+    """Compare the file's size with what it states. FFmpeg takes an early end for the end of the movie."""
+    size, kind = path.stat().st_size, container.format.name.partition(",")[0]
+    with path.open("rb") as file:
+        head = file.read(256)
+        file.seek(max(size - 256, 0))
+        tail = file.read()
+    if kind == "mov":
+        whole = all(entry.pos + entry.size <= size for entry in stream.index_entries)
+    elif kind == "matroska":
+        whole = _matroska_end(head) <= size
+    elif kind == "avi":
+        stated = int.from_bytes(head[4:8], "little")
+        whole = stated + 8 <= size or stated == 0xFFFFFFFF
+    elif kind == "mpegts":
+        whole = any(size % packet == 0 for packet in TRANSPORT_PACKET_SIZES)
+    else:
+        whole = kind != "gif" or b"\0;" in tail
+    if not whole:
+        raise truncated(path)
+
+
+def _matroska_end(head: bytes) -> int:
+    """Where the segment ends; 0 if the file was streamed and does not say."""
+    at = head.find(b"\x18\x53\x80\x67") + 4
+    width = 9 - head[at].bit_length()
+    unknown = (1 << 7 * width) - 1
+    length = int.from_bytes(head[at : at + width]) & unknown
+    return 0 if at < 4 or length == unknown else at + width + length

@@ -1,0 +1,143 @@
+"""Which decoded picture of a movie is which frame, and where decoding can start."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+from av.container import InputContainer
+
+from napari_fgbg.errors import FgbgError
+from napari_fgbg.footage.container import open_video, truncated
+
+TRIAL_PACKETS = 10
+"""Decoded on opening, to see whether packets and their times match pictures one to one."""
+
+
+class Entry(NamedTuple):
+    """A packet: its place in the file's order, its times, and whether it starts decoding or is trimmed."""
+
+    order: int
+    pts: int | None
+    dts: int | None
+    duration: int
+    keyframe: bool
+    trimmed: bool
+
+
+class FrameIndex:
+    """A picture is known by its key: its presentation time or, if `counted`, its packet's order in the file.
+
+    Times give every frame's key at once. Where they are absent or wrong, as with B-frames in AVI, keys are
+    learnt in order as frames are first decoded; from then on those frames can be sought like any other.
+    """
+
+    def __init__(self, path: Path, container: InputContainer, stream: av.VideoStream) -> None:
+        entries = _entries(path, container, stream)
+        self.intra = all(entry.keyframe for entry in entries)
+        shown = [entry for entry in entries if not entry.trimmed]
+        times = {entry.pts for entry in shown}
+        unordered = container.format.name == "avi" and stream.codec_context.has_b_frames
+        self.counted = None in times or len(times) < len(shown) or unordered or _jumps_back(entries)
+        start = next((entry.order for entry in shown if entry.keyframe), 0)
+        trial = [entry for entry in shown if entry.order >= start][: 1 if self.intra else TRIAL_PACKETS]
+        decoded = self._decoded(path, trial[-1].order + 1 if trial else 0)
+        # Pictures that lean on a part of the recording before the file's start never appear.
+        lost = {each.order for each in shown if each.order < start} - set(decoded)
+        if not self.counted and decoded:
+            lost = {each.order for each in shown if self.key(each) < self.key(entries[decoded[0]])}
+        self.shown = sorted((each for each in shown if each.order not in lost), key=self.key)
+        expected = [each.order for each in self.shown if each.order <= trial[-1].order] if decoded else []
+        if (sorted(decoded) if self.counted else decoded) != expected:
+            self.counted = True
+            self.shown = [entries[order] for order in sorted(self._decoded(path, len(entries)))]
+        if not decoded:
+            raise FgbgError(f"{path} has no frame that can be decoded. Check it, or copy it again.")
+        self._keyframes = {self.key(entry): entry for entry in entries if entry.keyframe}
+        self._indices: dict[int, int] = {}
+        self._starts: list[tuple[int, Entry | None]] = [(0, None)]
+        self._lock = threading.Lock()
+        for index, entry in enumerate([] if self.counted else self.shown):
+            self.identify(self.key(entry), index)
+
+    def key(self, entry: Entry) -> int:
+        return entry.order if self.counted or entry.pts is None else entry.pts
+
+    def identify(self, key: int, expected: int | None) -> int | None:
+        """The frame with this key. A new key is learnt if it comes where the first unknown frame should."""
+        with self._lock:
+            if key not in self._indices and expected == len(self._indices):
+                self._indices[key] = expected
+                if expected and key in self._keyframes:
+                    self._starts.append((expected, self._keyframes[key]))
+            return self._indices.get(key)
+
+    def starts(self, index: int) -> Iterator[tuple[int, Entry | None]]:
+        """Frames, with their keyframe packets, to reach `index` from; best first. None is the file's start."""
+        place = bisect.bisect_right(self._starts, index, key=lambda start: start[0]) - 1
+        return (self._starts[each] for each in (*range(place, max(place - 3, 0), -1), 0))
+
+    def _decoded(self, path: Path, count: int) -> list[int]:
+        """Which of the first packets give pictures, in the order shown. Keeps the first picture."""
+        container, stream = open_video(path)
+        orders: list[int] = []
+        with container:
+            for packet in itertools.chain(itertools.islice(numbered(container, stream), count), [None]):
+                for frame in decode(stream, packet):
+                    if not orders:
+                        self.first = frame
+                    orders.append(frame.pts or 0)
+        return orders
+
+
+def packets(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
+    return (packet for packet in container.demux(stream) if packet.size)
+
+
+def numbered(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
+    """Packets from the file's start, with their order as their time, which their pictures inherit."""
+    for order, packet in enumerate(packets(container, stream)):
+        packet.pts = order
+        yield packet
+
+
+def decode(stream: av.VideoStream, packet: av.Packet | None) -> list[av.VideoFrame]:
+    """A packet that is refused gives no picture. If that picture is wanted, its absence is reported."""
+    try:
+        return stream.codec_context.decode(packet)
+    except av.FFmpegError:
+        return []
+
+
+def _entries(path: Path, container: InputContainer, stream: av.VideoStream) -> list[Entry]:
+    found = packets(container, stream)
+    first = next(found, None)
+    if first is None:
+        return []
+    table = stream.index_entries
+    if stream.codec.intra_only and "mov" in container.format.name and len(table) == stream.frames > 0:
+        # ProRes and its kin are huge, and their table says all that reading them would.
+        shift, duration = (first.pts or 0) - table[0].timestamp, first.duration or 0
+        return [
+            Entry(order, row.timestamp + shift, row.timestamp, duration, True, row.is_discard)
+            for order, row in enumerate(table)
+        ]
+    entries = []
+    for order, last in enumerate(itertools.chain([first], found)):
+        entries.append(
+            Entry(order, last.pts, last.dts, last.duration or 0, last.is_keyframe, last.is_discard)
+        )
+    if last.is_corrupt:
+        raise truncated(path)
+    return entries
+
+
+def _jumps_back(entries: list[Entry]) -> bool:
+    """Whether the clock restarts, as where two recordings were joined."""
+    times = [entry.pts for entry in entries if entry.keyframe and entry.pts is not None and not entry.trimmed]
+    return any(after < before for before, after in itertools.pairwise(times))

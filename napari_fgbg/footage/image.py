@@ -1,0 +1,126 @@
+"""One image file, through OpenImageIO."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import OpenImageIO as oiio
+
+from napari_fgbg.errors import FgbgError
+from napari_fgbg.footage import timecode
+from napari_fgbg.footage.limits import check_size, too_large
+from napari_fgbg.footage.orientation import EXIF, Orientation
+from napari_fgbg.footage.source import Format, exact_rate
+
+UNSET_TIMECODE = 0xFFFFFFFF
+
+
+class ImageFile:
+    """An open image, seen upright through its display window. Colours are as stored, whatever the alpha."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        hints = oiio.ImageSpec()
+        hints["oiio:UnassociatedAlpha"] = 1
+        self._input = oiio.ImageInput.open(str(path), hints)
+        if self._input is None:
+            raise self._unreadable(oiio.geterror())
+        self._spec = spec = self._input.spec()
+        self.kind: str = self._input.format_name()
+        self._turn = EXIF.get(spec.get_int_attribute("Orientation", 1), Orientation())
+        # Other formats use the offset to place a scan or a crop on a page, and show only their pixels.
+        self._window = spec.roi_full if self.kind == "openexr" else spec.roi
+        for roi in (spec.roi, self._window):
+            check_size(roi.height, roi.width, str(path))
+        self.colours = _colour_channels(list(spec.channelnames), spec.alpha_channel)
+        self.alpha: list[int] = [spec.alpha_channel] if spec.alpha_channel >= 0 else []
+
+    @property
+    def format(self) -> Format:
+        spec = self._spec
+        stored = spec.channelformat(self.colours[0])
+        dtype = np.dtype(
+            {"half": "float32", "float": "float32", "uint": "uint32"}.get(str(stored), str(stored))
+        )
+        aspect = Fraction(spec.get_float_attribute("PixelAspectRatio", 1) or 1).limit_denominator(1000)
+        return Format(
+            (*self._turn.size(self._window.height, self._window.width), 3)[: 2 + (len(self.colours) == 3)],
+            dtype,
+            bits=8 * stored.size(),
+            linear=self.kind == "openexr" or (dtype.kind == "f" and len(self.colours) == 3),
+            video=self.kind == "dpx" and dtype.kind == "u",
+            pixel_aspect=self._turn.aspect(aspect or Fraction(1)),
+            origin=(self._window.ybegin, self._window.xbegin) if self.kind == "openexr" else (0, 0),
+            rate=_rate(spec),
+            timecode=_timecode(spec),
+        )
+
+    def read(self, channels: list[int], dtype: np.dtype) -> np.ndarray:
+        """(H, W, len(channels)). Integers of another depth are rescaled."""
+        first, end = min(channels), max(channels) + 1
+        kind = oiio.TypeDesc(
+            {"float32": "float", "float64": "double", "uint32": "uint"}.get(dtype.name, dtype.name)
+        )
+        pixels = self._input.read_image(0, 0, first, end, kind)
+        if pixels is None or self._input.has_error:
+            raise self._unreadable(self._input.geterror())
+        if channels != list(range(first, end)):
+            pixels = pixels[..., [channel - first for channel in channels]]
+        return self._turn.upright(self._displayed(pixels))
+
+    def _displayed(self, pixels: np.ndarray) -> np.ndarray:
+        data, window = self._spec.roi, self._window
+        if data == window:
+            return pixels
+        shown = np.zeros((window.height, window.width, pixels.shape[2]), pixels.dtype)
+        both = oiio.intersection(data, window)
+        if both.height > 0 and both.width > 0:
+            shown[_slices(both, window)] = pixels[_slices(both, data)]
+        return shown
+
+    def _unreadable(self, report: str) -> FgbgError:
+        if "exceed" in report:
+            return too_large(f"{self.path} claims a size")
+        cause = " ".join(report.strip().partition("\n")[0].replace(str(self.path), self.path.name).split())
+        return FgbgError(f"{self.path} is damaged, truncated or not an image ({cause[:160]}). Replace it.")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._input.close()
+        self._input.geterror()  # An error left unread is printed.
+
+
+def _slices(part: Any, whole: Any) -> tuple[slice, slice]:
+    top, left = part.ybegin - whole.ybegin, part.xbegin - whole.xbegin
+    return slice(top, top + part.height), slice(left, left + part.width)
+
+
+def _colour_channels(names: list[str], alpha: int) -> list[int]:
+    """The main red, green and blue; failing those a render's beauty layer, any RGB layer, or one grey."""
+    layers = [name[:-1] for name in names if name == "R" or name.endswith(".R")]
+    layers.sort(
+        key=lambda layer: (layer != "", not layer.lower().endswith(("combined.", "beauty.", "rgba.")))
+    )
+    for layer in layers:
+        if {layer + "G", layer + "B"} <= set(names):
+            return [names.index(layer + colour) for colour in "RGB"]
+    others = [index for index in range(len(names)) if index != alpha] or [alpha]
+    return [names.index("Y")] if "Y" in names else others[:3] if len(others) >= 3 else others[:1]
+
+
+def _rate(spec: Any) -> Fraction | None:
+    stated = spec.getattribute("FramesPerSecond")
+    if isinstance(stated, tuple):
+        return Fraction(*stated) if min(stated) > 0 else None
+    rate = stated or spec.getattribute("dpx:FrameRate") or spec.getattribute("dpx:TemporalFrameRate")
+    return exact_rate(rate) if isinstance(rate, float | int) and 0 < rate < 1e6 else None
+
+
+def _timecode(spec: Any) -> str | None:
+    stated = spec.getattribute("smpte:TimeCode")
+    return timecode.unpacked(stated[0]) if isinstance(stated, tuple) and stated[0] != UNSET_TIMECODE else None

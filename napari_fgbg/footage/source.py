@@ -1,0 +1,137 @@
+"""What each kind of footage provides to a clip."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_fgbg.errors import FgbgError
+
+SAMPLES = 96
+SAMPLE_BYTES = 16_384
+"""A fingerprint reads about this many pieces, of this size, spread over the files."""
+
+
+class Format(NamedTuple):
+    """What all frames of a shot share. `shape` is upright: (H, W), or (H, W, 3) for RGB.
+
+    `bits` is the depth as stored, which `dtype` may exceed. `linear` values are proportional to light;
+    `video` values span their type from black to white. `origin` is the (row, column) of an EXR's
+    display window, and `timecode` is the first frame's.
+    """
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    bits: int
+    linear: bool = False
+    video: bool = False
+    pixel_aspect: Fraction = Fraction(1)
+    origin: tuple[int, int] = (0, 0)
+    rate: Fraction | None = None
+    timecode: str | None = None
+
+
+class Timing(NamedTuple):
+    """Frame i is shown from `ticks[i]` to `ticks[i + 1]`, in units of `unit` seconds. The first tick is 0."""
+
+    ticks: Sequence[int]
+    unit: Fraction
+
+    @classmethod
+    def regular(cls, length: int, rate: Fraction) -> Timing:
+        return cls(range(length + 1), 1 / rate)
+
+
+class Source:
+    """Uncached frames. `read` may be called from several threads at once."""
+
+    format: Format
+    numbers: Sequence[int]
+    files: tuple[Path, ...] = ()
+    timing: Timing | None = None
+    """Set where frames are not evenly spaced at the format's rate."""
+    sequential = False
+    """Whether reaching a frame means decoding those before it."""
+
+    def frame(self, index: int) -> np.ndarray:
+        raise NotImplementedError
+
+    def read(self, index: int, since: int) -> Iterator[tuple[int, np.ndarray]]:
+        """Frame `index`, after any frames from `since` on that are decoded on the way to it."""
+        yield index, self.frame(index)
+
+    @cached_property
+    def padding(self) -> int:
+        """The least number of digits in a frame number, in a file name."""
+        return max(5, len(str(self.numbers[-1])))
+
+    def stem(self, index: int) -> str:
+        return f"{self.numbers[index]:0{self.padding}d}"
+
+    def claims(self, name: str) -> bool:
+        """Whether a new file of this name, beside the footage, would be taken for one of its frames."""
+        return False
+
+    def digest(self) -> bytes:
+        """A hash of every file's size and of pieces of their content."""
+        sizes = [file.stat().st_size for file in self.files]
+        digest = hashlib.sha256(repr(sizes).encode())
+        sampled = spread(len(self.files), SAMPLES // 3)
+        for index in sampled:
+            with self.files[index].open("rb") as file:
+                for piece in spread(sizes[index] // SAMPLE_BYTES + 1, SAMPLES // len(sampled)):
+                    file.seek(piece * SAMPLE_BYTES)
+                    digest.update(file.read(SAMPLE_BYTES))
+        return digest.digest()
+
+    def close(self) -> None:
+        """Let go of open files."""
+
+
+class ChoiceNeeded(FgbgError):
+    """The footage has `count` planes or channels, and `option` ("plane" or "channel") must pick one."""
+
+    def __init__(self, what: str, option: str, count: int) -> None:
+        super().__init__(what, option, count)
+        self.option, self.count = option, count
+
+    def __str__(self) -> str:
+        what, option, count = self.args
+        return f"{what} has {count} {option}s. Choose the {option} to track, from 0 to {count - 1}."
+
+
+def chosen(choice: int | None, count: int, option: str, what: str) -> int:
+    """The plane or channel to read, out of `count`."""
+    if choice is None and count > 1:
+        raise ChoiceNeeded(what, option, count)
+    if choice is not None and not 0 <= choice < count:
+        held = f"its {option}s are 0 to {count - 1}" if count > 1 else f"it has one {option} only"
+        raise FgbgError(f"{what} has no {option} {choice}: {held}.")
+    return choice or 0
+
+
+def spread(length: int, count: int) -> list[int]:
+    """Up to `count` indices, evenly from the first to the last."""
+    return sorted({round(place) for place in np.linspace(0, length - 1, min(count, length)).tolist()})
+
+
+def frame_ranges(numbers: Iterable[int]) -> str:
+    """Frame numbers for a message, such as "1003, 1007-1009"."""
+    from fileseq import FrameSet
+
+    parts = FrameSet.framesToFrameRange(list(numbers), sort=True).split(",")
+    return ", ".join(parts[:8]) + (" and more" if len(parts) > 8 else "")
+
+
+def exact_rate(rate: float) -> Fraction:
+    """Frames a second as a ratio; 23.976 and its kin stand for 24000/1001 and so on."""
+    ntsc = Fraction(round(rate * 1.001) * 1000, 1001)
+    if rate > 20 and abs(rate - ntsc) < 0.005:
+        return ntsc
+    return Fraction(rate).limit_denominator(1000) if rate >= 1 else 1 / exact_rate(1 / rate)

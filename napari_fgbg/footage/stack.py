@@ -1,0 +1,185 @@
+"""TIFF stacks, through tifffile, which knows their axes."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import logging
+import math
+import threading
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from napari_fgbg.errors import FgbgError
+from napari_fgbg.footage.limits import check_size, too_large
+from napari_fgbg.footage.source import Format, Source, chosen, exact_rate
+
+SECONDS = {"ms": 1e-3, "msec": 1e-3, "s": 1, "sec": 1, "min": 60, "h": 3600, "hr": 3600, "hour": 3600}
+MOST_CHANNELS = 4
+"""A stack's only axis is time if it is longer than this, even if the file calls it channels."""
+MOST_PAGE_BYTES = 1 << 31
+
+
+@contextlib.contextmanager
+def reading_tiff(path: Path) -> Iterator[None]:
+    """Turn tifffile's exceptions, and the errors that it only logs before going on, into one message."""
+    thread, errors = threading.get_ident(), []
+
+    def hold_back(record: logging.LogRecord) -> bool:
+        if record.thread == thread and record.levelno >= logging.ERROR:
+            errors.append(record.getMessage().rpartition("> ")[2])
+        return record.thread != thread
+
+    tifffile.logger().addFilter(hold_back)
+    try:
+        yield
+    except (FgbgError, PermissionError):
+        raise
+    except Exception as error:
+        errors.append(" ".join(str(error).split()))
+    finally:
+        tifffile.logger().removeFilter(hold_back)
+    if errors:
+        raise FgbgError(f"{path} is damaged, truncated or not a TIFF ({errors[0][:160]}). Replace it.")
+
+
+def check_page(page: Any, path: Path) -> None:
+    check_size(page.imagelength, page.imagewidth, str(path))
+    if max(page.nbytes, math.prod(page.chunks)) > MOST_PAGE_BYTES:
+        raise too_large(f"{path} claims pages of shape {page.shape},")
+
+
+def is_stack(path: Path) -> bool:
+    """Whether a TIFF holds more than one grey or colour picture, thumbnails aside."""
+    with reading_tiff(path), tifffile.TiffFile(path) as tiff:
+        first = tiff.pages.first
+        check_page(first, path)
+        if first.photometric == tifffile.PHOTOMETRIC.MINISBLACK and first.samplesperpixel > 2:
+            return True
+        if tiff.pages.is_multipage and not tiff.pages.get(1).keyframe.is_reduced:
+            return True
+        return tiff.series[0].size > first.size
+
+
+class StackSource(Source):
+    """One plane and channel of a TIFF, over time; or of a TIFF that is `one_time` of a longer recording."""
+
+    def __init__(self, path: Path, channel: int | None, plane: int | None, *, one_time: bool = False) -> None:
+        self.files = (path,)
+        self._lock = threading.Lock()
+        with reading_tiff(path), contextlib.ExitStack() as opened:
+            self._tiff = opened.enter_context(_open(path))
+            self._series = series = _only_series(self._tiff, path)
+            check_page(series.keyframe, path)
+            _check_complete(series, path)
+            rgb = series.keyframe.photometric in (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR)
+            self._time, self._key = _selection(
+                series, channel, plane, rgb=rgb, one_time=one_time, what=path.name
+            )
+            self.numbers = range(1 if self._time is None else series.shape[self._time])
+            size = series.keyframe.imagelength, series.keyframe.imagewidth
+            shape = (*size, 3) if slice(3) in self._key else size
+            self.format = Format(shape, series.dtype, 8 * series.dtype.itemsize, rate=_rate(self._tiff))
+            opened.pop_all()
+
+    def frame(self, index: int) -> np.ndarray:
+        series = self._series
+        key: list[Any] = [index if axis == self._time else pick for axis, pick in enumerate(self._key)]
+        outer = next(n for n in range(series.ndim) if math.prod(series.shape[n:]) == series.keyframe.size)
+        page = int(np.ravel_multi_index(key[:outer], series.shape[:outer])) if outer else 0
+        with self._lock, reading_tiff(self.files[0]):
+            file = self._tiff.filehandle
+            file.open()
+            if series.dataoffset is None:
+                pixels = self._tiff.asarray(key=page, series=series)
+            else:
+                # ImageJ describes only the first page of a stack past 4 GB.
+                file.seek(series.dataoffset + page * series.keyframe.nbytes)
+                pixels = file.read_array(self._tiff.byteorder + series.dtype.char, series.keyframe.size)
+            pixels = pixels.reshape(series.shape[outer:])[tuple(key[outer:])]
+        planar = pixels.ndim == 3 and key.index(slice(3)) < series.axes.index("Y")
+        return np.moveaxis(pixels, 0, -1) if planar else pixels
+
+    def close(self) -> None:
+        with self._lock:
+            self._tiff.close()
+
+
+def _open(path: Path) -> tifffile.TiffFile:
+    """A file written a page at a time describes each page as an array of its own: disregard that."""
+    with tifffile.TiffFile(path) as tiff:
+        text, size = tiff.pages.first.shaped_description or "", tiff.pages.first.size
+    if text.startswith("{") and math.prod(json.loads(text)["shape"]) == size:
+        return tifffile.TiffFile(path, is_shaped=False)
+    return tifffile.TiffFile(path)
+
+
+def _only_series(tiff: tifffile.TiffFile, path: Path) -> Any:
+    first, *others = [each for each in tiff.series if not each.keyframe.is_reduced] or tiff.series
+    for each in (first, *others):
+        for page in (level.keyframe for level in each.levels if not level.keyframe.is_subifd):
+            if page.shape != first.keyframe.shape and not page.is_reduced:
+                raise FgbgError(
+                    f"Frame {page.index} of {path} is {page.imagewidth}×{page.imagelength}, but the stack starts "
+                    f"at {first.keyframe.imagewidth}×{first.keyframe.imagelength}. Make all frames one size."
+                )
+    if others:
+        raise FgbgError(f"{path} holds {len(others) + 1} separate series. Save the one to track by itself.")
+    return first
+
+
+def _check_complete(series: Any, path: Path) -> None:
+    if series.dataoffset is not None:
+        end = series.dataoffset + series.nbytes
+    elif any(page is None for page in series) or len(series) * series.keyframe.size != series.size:
+        end = math.inf
+    else:
+        end = series[-1].dataoffsets[-1] + series[-1].databytecounts[-1]
+    if end > path.stat().st_size:
+        raise FgbgError(f"{path} is truncated: it lacks part of its {series.shape} pixels. Copy it again.")
+
+
+def _selection(
+    series: Any, channel: int | None, plane: int | None, *, rgb: bool, one_time: bool, what: str
+) -> tuple[int | None, list[int | slice]]:
+    """The axis of time, and an index for each axis of the series."""
+    axes, shape = series.axes, series.shape
+    free = [axis for axis, name in enumerate(axes) if name not in "YX" and shape[axis] > 1]
+    colour = next((axis for axis in free if axes[axis] == "S" and rgb), None)
+    channels = [axis for axis in free if axes[axis] in "CS" and axis != colour]
+    others = sorted(set(free) - {colour, *channels}, key=lambda axis: (axes[axis] != "T", axis))
+    if not others and channels and shape[channels[0]] > MOST_CHANNELS and channel is None and not one_time:
+        others, channels = channels[:1], channels[1:]
+    time = others.pop(0) if others and not one_time else None
+    if not channels and others and (len(others) == 2 or (plane is None and channel is not None and not rgb)):
+        channels = [others.pop()]
+    key: list[int | slice] = [slice(None) if name in "YX" else 0 for name in axes]
+    if colour is not None and (channels or channel is None):
+        key[colour] = slice(3)
+    elif colour is not None:
+        channels = [colour]
+    if len(others) > 1 or len(channels) > 1:
+        raise FgbgError(f"{what} has axes {axes} of {shape}: more than time, depth and channel. Save a part.")
+    for option, choice, found in (("plane", plane, others), ("channel", channel, channels)):
+        pick = chosen(choice, shape[found[0]] if found else 1, option, what)
+        if found:
+            key[found[0]] = pick
+    return time, key
+
+
+def _rate(tiff: tifffile.TiffFile) -> Fraction | None:
+    """From the frame interval that ImageJ or OME metadata states."""
+    stated = tiff.imagej_metadata or {}
+    interval, unit = stated.get("finterval"), stated.get("tunit", "s")
+    if tiff.is_ome:
+        image = tifffile.xml2dict(tiff.ome_metadata or "")["OME"]["Image"]
+        pixels = image["Pixels"] if isinstance(image, dict) else {}
+        interval, unit = pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s")
+    if isinstance(interval, int | float) and 0 < interval < math.inf and unit in SECONDS:
+        return exact_rate(1 / (interval * SECONDS[unit]))
+    return None

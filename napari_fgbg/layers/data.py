@@ -1,0 +1,64 @@
+"""How a clip and a project look as napari's layer data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from napari.utils.colormaps import CyclicLabelColormap
+
+from napari_fgbg.footage import Clip
+from napari_fgbg.layers.guard import FRAME_BY_FRAME
+from napari_fgbg.project import TrackedObject
+from napari_fgbg.project.records import default_colour
+
+OVERLAY_OPACITY = 0.45
+PROJECT = "fgbg_project"
+"""The metadata key under which the layers read from a project keep its path."""
+PLANES = "fgbg_planes"
+"""The metadata key under which a layer with depth keeps a clip for each plane."""
+
+LayerData = tuple[Any, dict[str, Any], str]
+
+
+def footage_layer(clip: Clip) -> LayerData:
+    """Grey footage keeps its own values. Deep colour and linear light show as the tracker sees them."""
+    options: dict[str, Any] = {
+        "name": footage_name(clip),
+        "scale": (1, 1, float(clip.pixel_aspect)),
+        "axis_labels": ("frame" if clip.numbers[-1] == len(clip) - 1 else "index", "y", "x"),
+        "metadata": {FRAME_BY_FRAME: True},
+    }
+    if clip.ndim == 3 and clip.tone.exposure is None:
+        return clip, {**options, "rgb": False, "contrast_limits": (clip.tone.low, clip.tone.high)}, "image"
+    return (clip if clip.dtype == np.uint8 else clip.pictures), {**options, "rgb": True}, "image"
+
+
+def footage_name(clip: Clip) -> str:
+    name = "footage" if clip.path is None else clip.path.stem
+    if clip.path is not None and len(clip.files) > 1 and not clip.path.is_dir():
+        name = clip.stem(0).rstrip("0123456789").rstrip("._- ") or clip.path.parent.name
+    choices = [
+        f"{option} {clip.options[option]}" for option in ("channel", "plane") if option in clip.options
+    ]
+    return " ".join([name, *choices])
+
+
+def object_colours(objects: Mapping[int, TrackedObject]) -> CyclicLabelColormap:
+    """Each object's colour, clear if it is hidden; and for the next few numbers, the colours they will get."""
+    colours = np.ones((min(max(objects, default=0) + 32, 1 << 16), 4))
+    colours[:, :3] = np.array([default_colour(number) for number in range(len(colours))]) / 255
+    for number, thing in objects.items():
+        colours[number] = *np.divide(thing.colour, 255), thing.visible
+    colours[0] = 0
+    return CyclicLabelColormap(colors=colours)
+
+
+def path_options() -> dict[str, Any]:
+    return {"name": "paths", "tail_length": 30, "tail_width": 2, "blending": "translucent", "colormap": "hsv"}
+
+
+def has_paths(paths: np.ndarray) -> bool:
+    """Whether any object in `Project.paths` is on more than one frame."""
+    return len(np.unique(paths[:, 0])) < len(paths)

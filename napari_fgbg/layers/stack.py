@@ -1,0 +1,94 @@
+"""Lazy arrays for napari that make one frame at a time, and where they lie in the viewer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from napari.layers import Image
+
+
+@dataclass(frozen=True)
+class Placement:
+    """How frames map to a layer's axes, so that results lie exactly on the layer that was tracked.
+
+    `position` has an index for each axis before rows and columns: the plane that is tracked. Time runs
+    along `time_axis`, whose index is 0. `transform` holds napari's `scale`, `translate` and so on.
+    """
+
+    position: tuple[int, ...] = (0,)
+    time_axis: int = 0
+    transform: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def on(cls, layer: Image, point: tuple[float, ...], time_axis: int = 0) -> Placement:
+        """The plane of a layer that the sliders show at world coordinates `point`."""
+        if layer.ndim == 2:
+            return cls(transform={"scale": (1, *layer.scale), "translate": (0, *layer.translate)})
+        shape = layer.level_shapes[0][: layer.ndim - 2]
+        position = np.clip(np.rint(layer.world_to_data(point)[:-2]), 0, shape - 1).astype(int)
+        position[time_axis] = 0
+        transform = {
+            "scale": layer.scale,
+            "translate": layer.translate + np.append(position, [0, 0]) * layer.scale,
+            "rotate": layer.rotate,
+            "shear": layer.shear,
+            "affine": layer.affine.affine_matrix,
+            "units": layer.units,
+        }
+        return cls(tuple(position.tolist()), time_axis, transform)
+
+    def lead(self, time: Any, others: Any) -> tuple[Any, ...]:
+        """A value for each axis before rows and columns."""
+        return tuple(time if axis == self.time_axis else others for axis in range(len(self.position)))
+
+
+class FrameStack:
+    """An array of `length` frames, each of `frame_shape` and made by `read` when it is asked for."""
+
+    def __init__(
+        self,
+        read: Callable[[int], np.ndarray],
+        length: int,
+        frame_shape: tuple[int, ...],
+        dtype: Any,
+        placement: Placement | None = None,
+    ) -> None:
+        self.read = read
+        self.placement = placement or Placement()
+        self.frame_shape = tuple(frame_shape)
+        self.shape = (*self.placement.lead(length, 1), *frame_shape)
+        self.dtype = np.dtype(dtype)
+        self.ndim = len(self.shape)
+        self.size = int(np.prod(self.shape, dtype=np.int64))
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[...], dtype)
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        frames, lead, within = self.split(key)
+        parts = [self.read(frame)[within] for frame in frames]
+        inner = np.broadcast_to(0, self.frame_shape)[within].shape
+        return np.array(parts, self.dtype).reshape(lead + inner)
+
+    def split(self, key: Any) -> tuple[list[int], tuple[int, ...], tuple[Any, ...]]:
+        """The frames that an index names, the shape that they take, and the index within each."""
+        parts = key if isinstance(key, tuple) else (key,)
+        for at, part in enumerate(parts):
+            if part is Ellipsis:
+                parts = (*parts[:at], *[slice(None)] * (self.ndim + 1 - len(parts)), *parts[at + 1 :])
+                break
+        count = len(self.placement.position)
+        frames = np.arange(self.shape[self.placement.time_axis]).reshape(self.shape[:count])[parts[:count]]
+        return frames.ravel().tolist(), frames.shape, parts[count:]
+
+    def blank(self) -> None:
+        """Let go of the source: from now on every frame is zero."""
+        self.read = lambda _frame: np.zeros(self.frame_shape, self.dtype)

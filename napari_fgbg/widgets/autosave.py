@@ -1,0 +1,65 @@
+"""Where projects go when the user names no place, and finding them again."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+from pathlib import Path
+
+import platformdirs
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from napari_fgbg.footage import Clip
+from napari_fgbg.project import SUFFIX, Project
+
+FOLDER_VARIABLE = "FGBG_PROJECTS"
+REMEMBERED = 200
+
+
+class Visit(BaseModel):
+    path: Path
+    fingerprint: str
+
+
+_VISITS = TypeAdapter(list[Visit])
+
+
+def folder() -> Path:
+    return Path(os.environ.get(FOLDER_VARIABLE) or platformdirs.user_documents_path() / "fgbg")
+
+
+def new_path(name: str) -> Path:
+    """A free place for a project on footage of this name."""
+    stem = "".join(letter if letter.isalnum() or letter in "-_" else " " for letter in name)[:60].strip()
+    endings = itertools.chain([""], (f" {count}" for count in itertools.count(2)))
+    paths = (folder() / f"{stem or 'untitled'}{ending}{SUFFIX}" for ending in endings)
+    return next(path for path in paths if not os.path.lexists(path))
+
+
+def recent() -> list[Visit]:
+    """The projects that were open in the dock and still exist, latest first."""
+    return [visit for visit in _visits() if os.path.isdir(visit.path)]  # noqa: PTH112
+
+
+def latest_for(clip: Clip) -> Path | None:
+    """The project last used on this footage, wherever either now lies."""
+    return next((visit.path for visit in recent() if visit.fingerprint == clip.fingerprint), None)
+
+
+def remember(project: Project) -> None:
+    """The list is a convenience: where it cannot be written, projects still open by their paths."""
+    visit = Visit(path=project.path, fingerprint=project.clip.fingerprint)
+    visits = [visit, *(other for other in _visits() if other.path != visit.path)]
+    draft = folder() / f".recent.{os.getpid()}"
+    with contextlib.suppress(OSError):
+        folder().mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(_VISITS.dump_json(visits[:REMEMBERED], indent=1))
+        draft.replace(folder() / "recent.json")
+
+
+def _visits() -> list[Visit]:
+    try:
+        return _VISITS.validate_json((folder() / "recent.json").read_bytes())
+    except (OSError, ValidationError):
+        return []

@@ -1,0 +1,162 @@
+"""Each thing that a button or a key does, declared once with its label, shortcut and tooltip."""
+
+from __future__ import annotations
+
+import contextlib
+import textwrap
+from collections.abc import Callable
+from typing import NamedTuple
+
+from napari.utils.notifications import show_info
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QHBoxLayout, QPushButton, QWidget
+
+from napari_fgbg.widgets.workspace import Workspace
+
+
+class Command(NamedTuple):
+    """`key` is in napari's notation, and is none of napari's own shortcuts."""
+
+    label: str
+    key: str | None
+    tip: str
+    run: Callable[[Workspace], object]
+
+
+def _tool(name: str, label: str, key: str | None, tip: str) -> tuple[str, Command]:
+    return name, Command(label, key, tip, lambda space: space.tools.pick(name))
+
+
+def _seek(space: Workspace, step: int) -> None:
+    if not space.session.next_doubtful(step):
+        show_info("No frame is doubtful.")
+
+
+def _trim(space: Workspace) -> None:
+    frames = space.session.selection or range(len(space.project.clip))
+    space.session.edit(lambda: space.project.configure(frames=frames))
+
+
+TOOLS = dict(
+    [
+        _tool("click", "Click", "Q", "Click on the object. Right-click on what is not part of it."),
+        _tool("box", "Box", "W", "Drag a box around the object."),
+        _tool(
+            "stroke_in",
+            "Add",
+            "G",
+            "Stroke over a missed part: it joins the object, with what looks like it.",
+        ),
+        _tool("stroke_out", "Remove", "H", "Stroke over a wrong part: it leaves, with what looks like it."),
+        _tool(
+            "brush", "Brush", None, "napari's brush (2): paint exactly these pixels. [ and ] set its size."
+        ),
+        _tool("erase", "Erase", None, "napari's eraser (1): clear exactly these pixels."),
+        _tool("polygon", "Polygon", None, "napari's polygon (3): click the corners, then press Enter."),
+        _tool(
+            "garbage",
+            "Garbage",
+            "Shift-G",
+            "Draw around a region that the object never enters, on any frame. The right button takes it back.",
+        ),
+        _tool("pan", "Pan", None, "Put the tools down. With any tool, hold Space to pan."),
+    ]
+)
+
+COMMANDS = TOOLS | {
+    "add_object": Command("New", "Shift-O", "Start another object.", lambda s: s.session.add_object()),
+    "remove_object": Command(
+        "Delete", None, "Delete this object. Undo brings it back.", lambda s: s.session.remove_object()
+    ),
+    "absent": Command(
+        "Absent",
+        "Shift-X",
+        "The object is not on this frame, nor on those after it up to its next mark.",
+        lambda s: s.session.mark(s.project.declare_absent),
+    ),
+    "clear": Command(
+        "Clear",
+        "Shift-C",
+        "Take this object's marks off this frame.",
+        lambda s: s.session.mark(s.project.clear_marks),
+    ),
+    "undo": Command("Undo", "Control-Z", "Take back the last edit.", lambda s: s.display.undo()),
+    "redo": Command("Redo", "Control-Shift-Z", "Make the undone edit again.", lambda s: s.display.redo()),
+    "backward": Command(
+        "◀◀", "Shift-Left", "Track backward from this frame.", lambda s: s.session.track("backward")
+    ),
+    "one_back": Command("◀", ",", "Track the frame before.", lambda s: s.session.track_one(-1)),
+    "track": Command(
+        "Track",
+        "J",
+        "Track every untracked or stale frame, or those selected in the timeline.",
+        lambda s: s.session.track(),
+    ),
+    "one_on": Command("▶", ".", "Track the next frame.", lambda s: s.session.track_one(1)),
+    "forward": Command(
+        "▶▶", "Shift-Right", "Track forward from this frame.", lambda s: s.session.track("forward")
+    ),
+    "stop": Command("Stop", "K", "Stop tracking, and keep what is done.", lambda s: s.session.stop()),
+    "previous_doubtful": Command("◀", "Shift-N", "Go to the doubtful frame before.", lambda s: _seek(s, -1)),
+    "next_doubtful": Command(
+        "Doubtful ▶", "N", "Go to the next doubtful frame of any object.", lambda s: _seek(s, 1)
+    ),
+    "lock": Command(
+        "Lock",
+        "U",
+        "Lock or unlock this object on this frame, or on the selected frames. Locked frames never change.",
+        lambda s: s.session.toggle_lock(),
+    ),
+    "trim": Command(
+        "Trim", None, "Use only the selected frames. With none selected, use the whole clip again.", _trim
+    ),
+    "deselect": Command("×", "Shift-D", "Select no frames.", lambda s: s.session.select(None)),
+    "view": Command("View", "Shift-W", "Show the result in the next way.", lambda s: s.views.show_next()),
+}
+
+
+def bind_keys(space: Workspace) -> Callable[[], None]:
+    """Give the viewer the shortcuts, but for keys that the user has taken. Returns what removes them again."""
+    bound = []
+    for command in COMMANDS.values():
+        if command.key is not None:
+            with contextlib.suppress(ValueError):
+                space.viewer.bind_key(command.key, lambda _viewer, run=command.run: run(space))
+                bound.append(command.key)
+
+    def unbind() -> None:
+        for key in bound:
+            space.viewer.bind_key(key, None)
+
+    return unbind
+
+
+def tooltip(command: Command) -> str:
+    keys = f" ({command.key.replace('Control', 'Ctrl').replace('-', '+')})" if command.key else ""
+    return command.tip + keys
+
+
+def button(label: str, tip: str, run: Callable[[], object] | None = None, name: str = "") -> QPushButton:
+    """A button that leaves the keyboard with the canvas."""
+    made = QPushButton(label, objectName=name)
+    made.setToolTip(textwrap.fill(tip, 70))
+    made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    made.setMinimumWidth(24)
+    if run is not None:
+        made.clicked.connect(lambda: run())
+    return made
+
+
+def command_buttons(space: Workspace, *names: str) -> dict[str, QPushButton]:
+    def one(name: str, command: Command) -> QPushButton:
+        return button(command.label, tooltip(command), lambda: command.run(space), name)
+
+    return {name: one(name, COMMANDS[name]) for name in names}
+
+
+def row(*widgets: QWidget) -> QHBoxLayout:
+    layout = QHBoxLayout()
+    layout.setSpacing(3)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return layout

@@ -1,0 +1,154 @@
+"""Optional layers: the objects' paths, and the tracker's working."""
+
+from __future__ import annotations
+
+import threading
+from functools import partial
+
+import cachetools
+import cv2
+import numpy as np
+from napari.layers import Image, Labels, Layer, Points, Tracks
+from qtpy.QtCore import QObject, Qt, Signal
+
+from core_jax import Result
+from core_jax.result import Diagnostics
+from napari_fgbg.layers.data import has_paths, path_options
+from napari_fgbg.widgets.display import Display
+from napari_fgbg.widgets.lane import Lane
+
+EXTRAS = {
+    "paths": "Each object's centre through time, as a Tracks layer.",
+    "confidence": "How much each pixel looks like the current object: red is object, blue is background.",
+    "particles": "The centres of the particle filter's candidate windows; larger ones scored better.",
+    "regions": "The level set's four regions: two inside the object and two around it.",
+}
+KEPT_BYTES = 128 << 20
+"""The tracker's working is never saved. This much of the latest stays in memory."""
+
+
+class Extras(QObject):
+    """`wanted` names the layers that the user has asked for."""
+
+    changed = Signal()
+
+    def __init__(self, display: Display) -> None:
+        super().__init__()
+        self.display, self.session = display, display.session
+        self.wanted = {"paths"} if display.placement.time_axis == 0 else set()
+        self.layers: dict[str, Layer] = {}
+        self._working: cachetools.LRUCache[tuple[int, int], Diagnostics] = cachetools.LRUCache(
+            KEPT_BYTES, _size
+        )
+        self._guard = threading.Lock()
+        self._lane = Lane("paths")
+        self._paths_outdated = False
+        self.session.found.connect(self._keep, Qt.ConnectionType.DirectConnection)
+        self.session.changed.connect(self._refresh)
+        self.session.moved.connect(self._show_particles)
+        self.session.progressed.connect(self._new_result)
+        self._refresh()
+
+    @property
+    def is_busy(self) -> bool:
+        return self._lane.pending > 0
+
+    @property
+    def lacking(self) -> list[str]:
+        """The wanted layers of the tracker's working that have nothing to show on this frame."""
+        working = self._diagnostics(self.session.frame)
+        known = {"paths", *working.maps, *([] if working.particles is None else ["particles"])}
+        return sorted(self.wanted - known)
+
+    def show(self, name: str, wanted: bool = True) -> None:
+        (self.wanted.add if wanted else self.wanted.discard)(name)
+        if not wanted:
+            self.display.discard(self.layers.pop(name, None))
+        elif name != "paths" and name not in self.layers:
+            self.layers[name] = self.display.add(self._new_layer(name))
+        self._refresh()
+
+    def _new_layer(self, name: str) -> Layer:
+        place = self.display.place()
+        if name == "particles":
+            return Points(ndim=self.display.objects.ndim, name=name, face_color="cyan", **place)
+        if name == "regions":
+            return Labels(
+                self.display.stack(partial(self._map, name, np.uint8), np.uint8), name=name, **place
+            )
+        data = self.display.stack(partial(self._map, name, np.float32), np.float32)
+        colours = {"colors": [(0, 0.3, 1, 1), (0.5, 0.2, 0.5, 0), (1, 0.1, 0, 1)], "name": "fgbg confidence"}
+        return Image(data, name=name, contrast_limits=(-1, 1), colormap=colours, opacity=0.8, **place)
+
+    def _keep(self, number: int, result: Result) -> None:
+        with self._guard:
+            self._working[number, result.frame] = result.diagnostics
+
+    def _diagnostics(self, frame: int) -> Diagnostics:
+        with self._guard:
+            return self._working.get((self.session.current, frame), Diagnostics())
+
+    def _map(self, name: str, dtype: type, frame: int) -> np.ndarray:
+        sheet: np.ndarray = np.zeros(self.session.project.clip.frame_size, dtype)
+        if (patch := self._diagnostics(frame).maps.get(name)) is not None:
+            whole = patch.box.whole()
+            inside = whole.within(sheet.shape)
+            if inside.area:
+                values = cv2.resize(
+                    np.asarray(patch.values, dtype), whole.size[::-1], interpolation=cv2.INTER_NEAREST
+                )
+                sheet[inside.slices()] = values[inside.slices(whole)]
+        return sheet
+
+    def _new_result(self, here: bool) -> None:
+        if here:
+            self._show_working()
+
+    def _refresh(self) -> None:
+        for name in [name for name, layer in self.layers.items() if not self.display.shows(layer)]:
+            del self.layers[name]
+            self.wanted.discard(name)
+        self._show_working()
+        self._request_paths()
+        self.changed.emit()
+
+    def _show_working(self) -> None:
+        for name in self.layers.keys() & {"confidence", "regions"}:
+            self.layers[name].refresh(extent=False)
+        self._show_particles()
+
+    def _show_particles(self) -> None:
+        if (layer := self.layers.get("particles")) is None:
+            return
+        table = self._diagnostics(self.session.frame).particles
+        table = np.zeros((0, 5)) if table is None else np.asarray(table)
+        lead = np.tile(self.display.placement.lead(self.session.frame, 0), (len(table), 1))
+        layer.data = np.hstack([lead, table[:, :2] + table[:, 2:4] / 2 - 0.5])
+        if len(table):
+            share = table[:, 4] / max(table[:, 4].max(), 1e-12)
+            layer.size = max(self.session.project.clip.frame_size) / 250 * (1 + 2 * share)
+
+    def _request_paths(self) -> None:
+        self._paths_outdated = self.is_busy
+        session = self.session
+        if "paths" in self.wanted and not (self.is_busy or session.is_tracking or session.is_editing):
+            self._lane.submit(session.project.paths, self._show_paths)
+
+    def _show_paths(self, paths: np.ndarray) -> None:
+        if self.session.closed or "paths" not in self.wanted:
+            return
+        planes = len(self.display.placement.position) - 1
+        data = np.insert(paths, [2] * planes, 0, axis=1) if planes else paths
+        layer = self.layers.get("paths")
+        if not has_paths(paths):
+            self.display.discard(self.layers.pop("paths", None))
+        elif layer is None:
+            self.layers["paths"] = self.display.add(Tracks(data, **path_options(), **self.display.place()))
+        elif not np.array_equal(layer.data, data):
+            layer.data = data
+        if self._paths_outdated:
+            self._request_paths()
+
+
+def _size(working: Diagnostics) -> int:
+    return min(1024 + sum(patch.values.nbytes for patch in working.maps.values()), KEPT_BYTES)

@@ -1,0 +1,96 @@
+"""A form for any group of settings, built from its declaration."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, get_args
+
+from pydantic.fields import FieldInfo
+from qtpy.QtCore import Qt, Signal
+from qtpy.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QFormLayout, QSpinBox, QWidget
+from superqt import QLabeledDoubleSlider
+
+from core_jax.settings import Settings
+
+UNBOUNDED = 10**9
+SLIDER_SPAN = (1, 100)
+"""A real number gets a slider when its range is this wide, so that two decimals serve it."""
+
+
+class _Control(NamedTuple):
+    widget: QWidget
+    show: Callable[[Any], object]
+    edited: Any
+
+
+class SettingsForm(QWidget):
+    """One row a field, with its description as the tooltip. `edited` carries the field's name and value."""
+
+    edited = Signal(str, object)
+
+    def __init__(self, kind: type[Settings]) -> None:
+        super().__init__()
+        self.kind = kind
+        self._controls = {name: _control(field) for name, field in kind.model_fields.items()}
+        layout = QFormLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setVerticalSpacing(4)
+        layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        for name, control in self._controls.items():
+            layout.addRow(name.replace("_", " ").capitalize(), control.widget)
+            tip = textwrap.fill(kind.model_fields[name].description or "", 70)
+            control.widget.setToolTip(tip)
+            layout.labelForField(control.widget).setToolTip(tip)
+            control.edited.connect(lambda value, name=name: self._edit(name, value))
+        self.values: dict[str, Any] = {}
+
+    def control(self, name: str) -> QWidget:
+        return self._controls[name].widget
+
+    def show_values(self, values: Mapping[str, Any]) -> None:
+        """Show values without reporting them as edits."""
+        self.blockSignals(True)
+        for name, value in values.items():
+            if self.values.get(name) != value:
+                self._controls[name].show(value)
+        self.values.update(values)
+        self.blockSignals(False)
+
+    def _edit(self, name: str, value: Any) -> None:
+        if choices := get_args(self.kind.model_fields[name].annotation):
+            value = choices[value]
+        self.values[name] = value
+        self.edited.emit(name, value)
+
+
+def _control(field: FieldInfo) -> _Control:
+    if field.annotation is bool:
+        tick = QCheckBox()
+        tick.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        return _Control(tick, tick.setChecked, tick.toggled)
+    if choices := get_args(field.annotation):
+        menu = QComboBox()
+        menu.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        menu.addItems([str(choice) for choice in choices])
+        menu.setCurrentIndex(-1)
+        return _Control(
+            menu, lambda value: menu.setCurrentIndex(choices.index(value)), menu.currentIndexChanged
+        )
+    low, high = _limit(field, ("ge", "gt"), -UNBOUNDED), _limit(field, ("le", "lt"), UNBOUNDED)
+    if field.annotation is float and SLIDER_SPAN[0] <= high - low <= SLIDER_SPAN[1] and low == round(low):
+        number = QLabeledDoubleSlider(Qt.Orientation.Horizontal)
+        number.setSingleStep((high - low) / 100)
+    else:
+        number = QSpinBox() if field.annotation is int else QDoubleSpinBox()
+        if field.annotation is float:
+            number.setDecimals(4)
+            number.setStepType(QDoubleSpinBox.StepType.AdaptiveDecimalStepType)
+        number.setKeyboardTracking(False)
+    number.setRange(low, high)
+    return _Control(number, number.setValue, number.valueChanged)
+
+
+def _limit(field: FieldInfo, names: tuple[str, ...], otherwise: float) -> Any:
+    limits = (getattr(rule, name) for rule in field.metadata for name in names if hasattr(rule, name))
+    return next(limits, otherwise)

@@ -1,0 +1,56 @@
+"""Work done in order on one background thread, with its outcome brought back to the main one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from qtpy.QtCore import QObject, Qt, Signal
+
+
+class Lane(QObject):
+    """A queue of jobs. None is dropped, and one that fails does not hold up the next."""
+
+    failed = Signal(object)
+    settled = Signal()
+    """A job has ended, well or badly, and its callbacks have run."""
+    _ended = Signal(object)
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.pending = 0
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix=f"fgbg-{name}")
+        self._ended.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+
+    def submit(
+        self,
+        work: Callable[[], Any],
+        then: Callable[[Any], object] | None = None,
+        always: Callable[[], object] | None = None,
+    ) -> None:
+        """Run `work` in the background; on the main thread call `always`, and `then` with its answer."""
+        self.pending += 1
+        self._thread.submit(self._run, work, then, always)
+
+    def drain(self) -> None:
+        """Block until every job has run. Their callbacks follow when the event loop next turns."""
+        self._thread.submit(int).result()
+
+    def _run(self, work: Callable[[], Any], then: Callable | None, always: Callable | None) -> None:
+        try:
+            answer = work()
+            report = partial(then, answer) if then else None
+        except Exception as error:
+            report = partial(self._fail, error)
+        self._ended.emit((always, report))
+
+    def _fail(self, error: Exception) -> None:
+        self.failed.emit(error)
+
+    def _deliver(self, callbacks: tuple[Callable | None, ...]) -> None:
+        self.pending -= 1
+        for callback in filter(None, callbacks):
+            callback()
+        self.settled.emit()

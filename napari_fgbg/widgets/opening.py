@@ -1,0 +1,75 @@
+"""From a path or a layer to an open project. All of it may be slow, and runs in the background."""
+
+from __future__ import annotations
+
+import contextlib
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from napari_fgbg.errors import FgbgError
+from napari_fgbg.footage import Clip, as_clip, open_clip
+from napari_fgbg.layers.data import PLANES, PROJECT, footage_name
+from napari_fgbg.layers.stack import FrameStack, Placement
+from napari_fgbg.project import Project
+from napari_fgbg.widgets import autosave
+
+if TYPE_CHECKING:
+    from napari.layers import Image
+
+
+class Opened(NamedTuple):
+    """`note` is what the user should be told. A `fresh` project was made just now, in the default place."""
+
+    project: Project
+    note: str = ""
+    fresh: bool = False
+
+
+def on_footage(clip: Clip, name: str | None = None, *, resume: bool = True) -> Opened:
+    """The project last used on this footage, or else a new one that is on disk from the start."""
+    note = ""
+    if resume and (path := autosave.latest_for(clip)) is not None:
+        try:
+            return Opened(Project.open(path, clip), f"Continuing your work on this footage, in {path}.")
+        except FgbgError as error:
+            note = f"This is a new project, because the last one on this footage will not open: {error}"
+    return Opened(Project.create(autosave.new_path(name or footage_name(clip)), clip), note, fresh=True)
+
+
+def on_layer(layer: Image, placement: Placement) -> Opened:
+    if PROJECT in layer.metadata:
+        return Opened(Project.open(layer.metadata[PROJECT], as_clip(layer.data)))
+    if PLANES in layer.metadata and placement.time_axis == 0:
+        return on_footage(as_clip(layer.metadata[PLANES][placement.position[1]]))
+    data = layer.data[0] if layer.multiscale else layer.data
+    if layer.ndim > 3:
+        data = _plane(data, placement)
+    clip = as_clip(data)
+    if clip.path is None and layer.source.path:
+        clip = _file_like(clip, Path(layer.source.path))
+    return on_footage(clip, layer.name)
+
+
+def _plane(data: np.ndarray, placement: Placement) -> FrameStack:
+    def read(frame: int) -> np.ndarray:
+        index = list(placement.position)
+        index[placement.time_axis] = frame
+        return np.asarray(data[tuple(index)])
+
+    return FrameStack(
+        read, data.shape[placement.time_axis], data.shape[len(placement.position) :], data.dtype
+    )
+
+
+def _file_like(clip: Clip, path: Path) -> Clip:
+    """The file that another reader made a layer from, if it holds the same frames; it need not be copied."""
+    with contextlib.suppress(FgbgError):
+        file = open_clip(path)
+        if file.shape == clip.shape and all(
+            np.array_equal(file[i], clip[i]) for i in (0, len(clip) // 2, -1)
+        ):
+            return file
+        file.close()
+    return clip

@@ -1,0 +1,196 @@
+"""The dock's controls for an open project."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from napari.layers import Labels
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QColor
+from qtpy.QtWidgets import (
+    QColorDialog,
+    QComboBox,
+    QFileDialog,
+    QFrame,
+    QLabel,
+    QMenu,
+    QProgressBar,
+    QScrollArea,
+    QTabWidget,
+    QVBoxLayout,
+    QWidget,
+)
+
+from napari_fgbg.footage import read_labels
+from napari_fgbg.methods import METHODS, QUALITIES
+from napari_fgbg.widgets.commands import COMMANDS, TOOLS, button, command_buttons, row, tooltip
+from napari_fgbg.widgets.object_list import ObjectList, swatch
+from napari_fgbg.widgets.tabs import EdgeTab, LayersTab, SettingsTab
+from napari_fgbg.widgets.views import VIEWS
+from napari_fgbg.widgets.workspace import Workspace
+
+METHOD_TIP = (
+    "auto: the most accurate; it downloads 156 MB, once.\n"
+    "classic: colour and motion alone; nothing to download.\n"
+    "levelset, smog: the two published methods."
+)
+GRID = (
+    ("click", "box", "stroke_in", "stroke_out"),
+    ("brush", "erase", "polygon", "pan"),
+    ("garbage", "absent", "clear"),
+    ("backward", "one_back", "track", "one_on", "forward"),
+)
+
+
+class Panel(QWidget):
+    def __init__(self, space: Workspace, export: Callable[[], object]) -> None:
+        super().__init__()
+        self.space, self.session, self.project = space, space.session, space.project
+        names = [name for line in GRID for name in line]
+        self.buttons = command_buttons(space, *names, "add_object", "remove_object", "undo", "redo", "stop")
+        self.objects = ObjectList(self.session)
+        self.objects.setMinimumHeight(48)
+        self.buttons |= {
+            "colour": button("Colour", "Choose this object's colour.", self.objects.ask_colour, "colour"),
+            "from": button("From", "Take shapes from a Labels layer or a mask file.", name="from"),
+            "backdrop": button(
+                "", "Choose the colour to see the cut-out over.", self._ask_backdrop, "backdrop"
+            ),
+            "export": button("Export…", "Write mattes, cut-outs, labels or measurements.", export, "export"),
+        }
+        for name in TOOLS:
+            self.buttons[name].setCheckable(True)
+        self.sources = QMenu(self)
+        self.sources.aboutToShow.connect(self._list_sources)
+        self.buttons["from"].setMenu(self.sources)
+        self.method = _menu(METHODS, METHOD_TIP, lambda name: self._configure(method=name))
+        self.quality = _menu(
+            QUALITIES, "For auto: speed against accuracy.", lambda name: self._configure(quality=name)
+        )
+        self.view = _menu(VIEWS, tooltip(COMMANDS["view"]), space.views.show)
+        self.progress = QProgressBar()
+        self.edge, self.settings, self.layers = EdgeTab(space), SettingsTab(space), LayersTab(space)
+        self.tabs = QTabWidget()
+        self._lay_out()
+        for signal in (
+            self.session.changed,
+            self.session.progressed,
+            space.tools.changed,
+            space.views.changed,
+        ):
+            signal.connect(self._refresh)
+        self._refresh()
+
+    def _lay_out(self) -> None:
+        def line(*names: str) -> list[QWidget]:
+            return [self.buttons[name] for name in names]
+
+        work = QWidget()
+        steps = QVBoxLayout(work)
+        steps.setContentsMargins(6, 6, 6, 6)
+        steps.setSpacing(3)
+        steps.addWidget(QLabel("<b>1. Mark</b> the object, or correct it"))
+        for names in (GRID[0], GRID[1], (*GRID[2], "from"), ("undo", "redo")):
+            steps.addLayout(row(*line(*names)))
+        steps.addSpacing(6)
+        steps.addWidget(QLabel("<b>2. Track</b>, then review in the timeline"))
+        steps.addLayout(row(self.method, self.quality))
+        transport = row(*line(*GRID[3]))
+        transport.setStretchFactor(self.buttons["track"], 1)
+        steps.addLayout(transport)
+        steps.addLayout(row(self.progress, self.buttons["stop"]))
+        steps.addStretch()
+        for page, title in (
+            (work, "Roto"),
+            (self.edge, "Edge"),
+            (self.settings, "Settings"),
+            (self.layers, "Layers"),
+        ):
+            self.tabs.addTab(_scrolling(page), title)
+        self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.tabs.setMinimumHeight(min(work.sizeHint().height() + 40, 320))
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(4)
+        layout.addWidget(self.objects, 1)
+        layout.addLayout(row(*line("add_object", "remove_object", "colour")))
+        layout.addWidget(self.tabs, 3)
+        bottom = row(self.view, *line("backdrop", "export"))
+        bottom.setStretchFactor(self.view, 1)
+        layout.addLayout(bottom)
+
+    def _configure(self, **setup: str) -> None:
+        self.session.edit(partial(self.project.configure, **setup))
+
+    def _ask_backdrop(self) -> None:
+        colour = QColorDialog.getColor(QColor(*self.space.views.colour), self, "Colour behind the cut-out")
+        if colour.isValid():
+            self.space.views.show_over(colour.getRgb()[:3])
+
+    def _list_sources(self) -> None:
+        self.sources.clear()
+        for layer in self.space.viewer.layers:
+            if isinstance(layer, Labels) and not self.space.display.shows(layer):
+                action = self.sources.addAction(f"Layer: {layer.name}".replace("&", "&&"))
+                action.triggered.connect(lambda _=False, layer=layer: self._use_layer(layer))
+        self.sources.addAction("Mask file…").triggered.connect(self._use_file)
+
+    def _use_layer(self, layer: Labels) -> None:
+        data = layer.data[0] if layer.multiscale else layer.data
+        plane = np.rint(layer.world_to_data(self.space.viewer.dims.point)[:-2]).astype(int).tolist()
+        held = all(0 <= index < length for index, length in zip(plane, data.shape, strict=False))
+        self.session.use_labels(lambda: np.array(data[(*plane, ...)] if held else 0))
+
+    def _use_file(self) -> None:
+        name, _ = QFileDialog.getOpenFileName(self, "A mask for this frame")
+        if name:
+            self.session.use_labels(partial(read_labels, Path(name), self.project.clip.frame_size))
+
+    def _refresh(self) -> None:
+        session, project, views = self.session, self.project, self.space.views
+        if session.closed:
+            return
+        for name in TOOLS:
+            self.buttons[name].setChecked(name == self.space.tools.tool)
+        exists, marked = session.current in project.objects, bool(project.marked_objects)
+        enabled = dict.fromkeys(("remove_object", "colour", "absent", "clear"), exists)
+        enabled |= dict.fromkeys(GRID[3], marked or session.is_editing)
+        enabled |= {
+            "undo": project.can_undo,
+            "redo": project.can_redo,
+            "stop": session.is_tracking,
+            "export": marked,
+        }
+        for name, on in enabled.items():
+            self.buttons[name].setEnabled(on)
+        if not session.is_editing:
+            self.method.setCurrentIndex(self.method.findData(project.method))
+            self.quality.setCurrentIndex(self.quality.findData(project.quality))
+        self.quality.setEnabled(project.method == "auto")
+        self.view.setCurrentIndex(self.view.findData(views.view))
+        self.buttons["backdrop"].setIcon(swatch(views.colour))
+        self.buttons["backdrop"].setVisible(views.view == "colour")
+        done, total = session.progress if session.is_tracking else (0, 0)
+        self.progress.setRange(0, max(total, 1))
+        self.progress.setValue(done)
+        self.progress.setFormat("%v of %m" if total else "")
+
+
+def _menu(names: tuple[str, ...] | dict[str, str], tip: str, chosen: Callable[[str], object]) -> QComboBox:
+    menu = QComboBox(toolTip=tip)
+    menu.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    for name in names:
+        menu.addItem(names[name] if isinstance(names, dict) else name, name)
+    menu.activated.connect(lambda index: chosen(menu.itemData(index)))
+    return menu
+
+
+def _scrolling(page: QWidget) -> QScrollArea:
+    area = QScrollArea(widgetResizable=True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setWidget(page)
+    return area

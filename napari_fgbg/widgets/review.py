@@ -1,0 +1,78 @@
+"""The dock under the canvas: the timeline, and the controls for going through it."""
+
+from __future__ import annotations
+
+import bisect
+
+from qtpy.QtWidgets import QLabel, QSizePolicy, QSpinBox, QVBoxLayout, QWidget
+
+from napari_fgbg.widgets.commands import command_buttons, row
+from napari_fgbg.widgets.timeline import BADGES, STATES, TimelineView
+from napari_fgbg.widgets.workspace import Workspace
+
+
+class Review(QWidget):
+    def __init__(self, space: Workspace) -> None:
+        super().__init__()
+        self.session, self._numbers = space.session, space.project.clip.numbers
+        self.timeline = TimelineView(space.display)
+        self.frame = QSpinBox(
+            prefix="Frame ", keyboardTracking=False, toolTip="The source's own frame number."
+        )
+        self.frame.setRange(self._numbers[0], self._numbers[-1])
+        self.frame.setMinimumWidth(140)
+        self.frame.valueChanged.connect(self._typed)
+        self.frame.editingFinished.connect(self.frame.clearFocus)
+        self.state, self.selection = QLabel(), QLabel()
+        legend = QLabel(
+            " &nbsp; ".join(f'<font color="{c}">■</font> {n}' for n, c in (STATES | BADGES).items())
+        )
+        for label in (self.state, legend):
+            label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.buttons = command_buttons(
+            space, "deselect", "trim", "lock", "previous_doubtful", "next_doubtful"
+        )
+        controls = row(self.frame, self.state, self.selection, *self.buttons.values())
+        controls.setStretchFactor(self.state, 1)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(4, 2, 4, 2)
+        layout.setSpacing(2)
+        layout.addLayout(controls)
+        layout.addWidget(self.timeline, 1)
+        layout.addWidget(legend)
+        for signal in (self.session.changed, self.session.moved, self.session.progressed):
+            signal.connect(self._refresh)
+        self._refresh()
+
+    def _typed(self, number: int) -> None:
+        self.session.go(bisect.bisect_left(self._numbers, number))
+
+    def _refresh(self) -> None:
+        session, project = self.session, self.session.project
+        self.frame.blockSignals(True)
+        self.frame.setValue(self._numbers[session.frame])
+        self.frame.blockSignals(False)
+        selected, exists = session.selection, session.current in project.objects
+        self.selection.setText(
+            f"{self._numbers[selected[0]]}–{self._numbers[selected[-1]]}" if selected else ""
+        )
+        trimmed = len(project.frames) < len(project.clip)
+        self.buttons["deselect"].setVisible(bool(selected))
+        self.buttons["trim"].setVisible(bool(selected) or trimmed)
+        self.buttons["trim"].setText("Trim" if selected else "Untrim")
+        frames = selected or range(session.frame, session.frame + 1)
+        self.buttons["lock"].setEnabled(exists)
+        self.buttons["lock"].setText(
+            "Unlock" if exists and session.is_locked(session.current, frames) else "Lock"
+        )
+        self.state.setText(self._state() if exists else "")
+
+    def _state(self) -> str:
+        project, frame = self.session.project, self.session.frame
+        timeline = project.timeline(self.session.current)
+        flags = [name for name in timeline._fields[:-1] if getattr(timeline, name)[frame]]
+        if frame not in project.frames and not flags:
+            return " not in use"
+        if flags in ([], ["doubtful"]):
+            flags = [*(flags or ["tracked"]), f"confidence {timeline.confidence[frame]:.2f}"]
+        return " " + ", ".join(flags)

@@ -1,0 +1,268 @@
+"""An open project as the widgets see it: where the user is, and the work that they have asked for."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import QObject, QTimer, Signal
+
+from core_jax import Result
+from napari_fgbg.errors import FgbgError
+from napari_fgbg.project import Progress, Project
+from napari_fgbg.project.project import Direction
+from napari_fgbg.widgets.lane import Lane
+
+TICK_MS = 250
+"""How often results are shown while tracking. Each showing takes time from the tracker."""
+FOLLOW_PATIENCE = 2.0
+"""Seconds without a result next to the playhead before it jumps to where the tracker is."""
+
+
+class Session(QObject):
+    """Edits run in order on one thread and tracking on another, so no method here makes the window wait.
+
+    `current` is the object that marks go to; it joins the project with its first mark.
+    `selection` is a range of frames, or None.
+    """
+
+    changed = Signal()
+    """The project, the current object or the selection may have changed."""
+    progressed = Signal(bool)
+    """Work has begun or moved on. True if the frame on show has a new result."""
+    asked = Signal()
+    """The user has asked for an edit or for tracking."""
+    moved = Signal()
+    failed = Signal(object)
+    found = Signal(int, object)
+    """An object's number and its new `Result`, emitted on the tracking thread."""
+    closing = Signal()
+
+    def __init__(self, project: Project) -> None:
+        super().__init__()
+        self.project = project
+        self.frame = project.frames.start
+        self.current = min(project.objects, default=1)
+        self.selection: range | None = None
+        self.progress = Progress(0, 0)
+        self.exporting = False
+        self.closed = False
+        self._highest = max(project.objects, default=0)
+        self._edits, self._tracking = Lane("edits"), Lane("tracking")
+        self._stop = threading.Event()
+        self._arrived: list[tuple[int, int]] = []
+        self._following, self._followed_at = False, 0.0
+        self._ticker = QTimer(self, interval=TICK_MS)
+        self._ticker.timeout.connect(self._tick)
+        for lane in (self._edits, self._tracking):
+            lane.failed.connect(self.failed)
+            lane.settled.connect(self._announce)
+
+    @property
+    def is_editing(self) -> bool:
+        return self._edits.pending > 0
+
+    @property
+    def is_tracking(self) -> bool:
+        return self._tracking.pending > 0
+
+    def go(self, frame: int) -> None:
+        """Show a frame, by index. The playhead then stays there, even while tracking."""
+        frame = min(max(frame, 0), len(self.project.clip) - 1)
+        if frame != self.frame and not self.closed:
+            self.frame, self._following = frame, False
+            self.moved.emit()
+
+    def hold(self) -> None:
+        """Stop the playhead following the tracker."""
+        self._following = False
+
+    def choose(self, number: int) -> None:
+        if number != self.current:
+            self.current = number
+            self._announce()
+
+    def select(self, frames: range | None) -> None:
+        self.selection = frames
+        self._announce()
+
+    def edit(
+        self,
+        work: Callable[[], Any],
+        then: Callable[[Any], object] | None = None,
+        always: Callable[[], object] | None = None,
+    ) -> None:
+        """Queue a call on the project. See `Lane.submit`."""
+        if self.closed:
+            return
+        self._edits.submit(_refuse_during_export if self.exporting else work, then, always)
+        self.asked.emit()
+        self.progressed.emit(False)
+
+    def read(self, work: Callable[[], Any], then: Callable[[Any], object]) -> None:
+        """Queue something slow that changes nothing. It sees the edits before it."""
+        self._edits.submit(work, lambda answer: self.closed or then(answer))
+
+    def mark(self, gesture: Callable[[int, int], Any], always: Callable[[], object] | None = None) -> None:
+        """Queue a gesture, to be called with the object and the frame that are current now."""
+        number, frame = self.current, self.frame
+
+        def work() -> None:
+            with self.project.together():
+                self.ensure_objects([number])
+                gesture(number, frame)
+
+        self.hold()
+        self.edit(work, always=always)
+
+    def ensure_objects(self, numbers: Iterable[int]) -> None:
+        """For use within an edit."""
+        for number in set(numbers).difference(self.project.objects):
+            self.project.add_object(number=number)
+
+    def add_object(self) -> None:
+        """Marks go to the new object from now on, even before it has been saved."""
+        self._highest = self.current = number = self._highest + 1
+        self.edit(lambda: self.ensure_objects([number]))
+
+    def remove_object(self) -> None:
+        number = self.current
+        self.edit(lambda: self.project.remove_object(number))
+
+    def use_labels(self, read: Callable[[], np.ndarray]) -> None:
+        """Take each non-zero value of an (H, W) label image as that object's shape on this frame."""
+        frame = self.frame
+
+        def work() -> None:
+            labels = read()
+            numbers = np.unique(labels[labels != 0]).astype(int).tolist()
+            if not numbers:
+                raise FgbgError("those labels are empty on this frame; paint the object, or go to its frame")
+            with self.project.together():
+                self.ensure_objects(numbers)
+                for number in numbers:
+                    self.project.set_mask(number, frame, labels == number)
+
+        self.edit(work)
+
+    def toggle_lock(self) -> None:
+        """Lock the selected frames, or the one on show; unlock them if all that can be are locked."""
+        frames = self.selection or range(self.frame, self.frame + 1)
+
+        def gesture(number: int, _frame: int) -> None:
+            (self.project.unlock if self.is_locked(number, frames) else self.project.lock)(number, frames)
+
+        self.mark(gesture)
+
+    def is_locked(self, number: int, frames: range) -> bool:
+        timeline, part = self.project.timeline(number), slice(frames.start, frames.stop)
+        return bool(
+            timeline.locked[part].any() and (timeline.locked | np.isnan(timeline.confidence))[part].all()
+        )
+
+    def undo(self) -> None:
+        self.edit(self.project.undo, self._visit)
+
+    def redo(self) -> None:
+        self.edit(self.project.redo, self._visit)
+
+    def next_doubtful(self, step: int = 1) -> bool:
+        """Go to the nearest doubtful frame of a visible object, round the clip's end. False if there is none."""
+        length, nearest = len(self.project.clip), []
+        for number, thing in self.project.objects.items():
+            frames = np.flatnonzero(self.project.timeline(number).doubtful)
+            if thing.visible and frames.size:
+                ahead = ((frames - self.frame) * step - 1) % length
+                nearest.append((ahead.min(), number != self.current, number, int(frames[ahead.argmin()])))
+        if nearest:
+            *_, number, frame = min(nearest)
+            self.choose(number)
+            self.go(frame)
+        return bool(nearest)
+
+    def track(self, direction: Direction = "both") -> None:
+        """Finish the untracked and stale frames: all of them, or one way from here, within any selection."""
+        self._start(start=self.frame, direction=direction, frames=self.selection)
+
+    def track_one(self, step: int) -> None:
+        """Go to the next frame, or the one before, and track it."""
+        self.go(self.frame + step)
+        self._start(frames=range(self.frame, self.frame + 1), follow=False)
+
+    def stop(self) -> None:
+        self._stop.set()
+        self._stop = threading.Event()
+
+    def close(self) -> None:
+        """Finish the queued edits, stop tracking, and let go of the project."""
+        self.closing.emit()
+        self.closed = True
+        self.stop()
+        self._ticker.stop()
+        self._edits.drain()
+        self._tracking.drain()
+        self.project.close()
+
+    def _start(self, follow: bool = True, **options: Any) -> None:
+        stop = self._stop
+
+        def work() -> None:
+            self._edits.drain()
+            with contextlib.closing(self.project.tracking(on_result=self._note, **options)) as steps:
+                while not stop.is_set() and (progress := next(steps, None)) is not None:
+                    self.progress = progress
+                    self._edits.drain()
+
+        if not self.is_tracking:
+            self.progress = Progress(0, 0)
+        self._following, self._followed_at = follow, 0.0
+        self._tracking.submit(_refuse_during_export if self.exporting else work, always=self._tick)
+        self._ticker.start()
+        self.asked.emit()
+        self.progressed.emit(False)
+
+    def _note(self, number: int, result: Result) -> None:
+        self.found.emit(number, result)
+        self._arrived.append((number, result.frame))
+
+    def _tick(self) -> None:
+        if not self.is_tracking:
+            self._ticker.stop()
+        arrived = self._arrived[:]
+        del self._arrived[: len(arrived)]
+        if self.closed:
+            return
+        shown = self.frame
+        if self._following:
+            self._follow([frame for number, frame in arrived if number == self.current])
+        self.progressed.emit(self.frame == shown and any(frame == shown for _, frame in arrived))
+
+    def _follow(self, frames: list[int]) -> None:
+        """Keep with one run of consecutive results, so that the picture does not leap between spans."""
+        target, now = self.frame, time.monotonic()
+        for frame in frames:
+            if abs(frame - target) <= 1 or now - self._followed_at > FOLLOW_PATIENCE:
+                target, self._followed_at = frame, now
+        self.go(target)
+        self._following = True
+
+    def _visit(self, frame: int | None) -> None:
+        if frame is not None:
+            self.go(frame)
+
+    def _announce(self) -> None:
+        if self.closed:
+            return
+        objects = self.project.objects
+        self._highest = max([self._highest, *objects])
+        if self.current not in objects and not self.is_editing:
+            self.current = max(objects, default=self._highest + 1)
+        self.changed.emit()
+
+
+def _refuse_during_export() -> None:
+    raise FgbgError("an export is reading the project; wait for it, or cancel it")

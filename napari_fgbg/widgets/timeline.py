@@ -1,0 +1,195 @@
+"""A strip for each object that shows the state of every frame, under a ruler of source frame numbers."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from napari.utils.theme import get_theme
+from qtpy.QtCore import QPointF, QRectF, QSize, Qt
+from qtpy.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
+from qtpy.QtWidgets import QAbstractScrollArea, QFrame
+
+from napari_fgbg.project import Timeline
+from napari_fgbg.widgets.display import Display
+
+GUTTER, RULER, ROW = 96, 18, 18
+"""In screen pixels: the names' width, the ruler's height, and each object's height."""
+MARGIN = 8
+MIN_FRAMES = 10
+LABEL_SPACING = 64
+
+STATES = {"tracked": "#2f9e77", "absent": "#4a4f8f", "stale": "#a7a9b0", "doubtful": "#ffb000"}
+"""Where frames share a screen pixel the later state shows, so that one doubtful frame in 10,000 is seen."""
+BADGES = {"marked": "#ff4fa3", "locked": "#3fb6ff"}
+PLAYHEAD = "#ff5040"
+
+
+def strip(timeline: Timeline, shown: range, width: int) -> np.ndarray:
+    """(`ROW` − 2, width, 4) uint8 RGBA: one object's frames. Marks and locks are bands over the state."""
+    starts = np.arange(width) * len(shown) // width
+    flags = {"tracked": ~np.isnan(timeline.confidence), **timeline._asdict()}
+    bands = {"marked": slice(0, 9), "locked": slice(-5, None)}
+    image = np.zeros((ROW - 2, width, 4), np.uint8)
+    image[:] = 128, 128, 128, 45
+    for name, colour in (STATES | BADGES).items():
+        columns = np.logical_or.reduceat(flags[name][shown.start : shown.stop], starts)
+        if name in ("doubtful", *BADGES) and len(shown) > width / 3:
+            columns = np.convolve(columns, [True] * 3)[1:-1]
+        image[bands.get(name, slice(None)), columns] = QColor(colour).getRgb()
+    return image
+
+
+class TimelineView(QAbstractScrollArea):
+    """Click or drag to go to a frame, Shift-drag to select frames, Ctrl-wheel to zoom."""
+
+    def __init__(self, display: Display) -> None:
+        super().__init__()
+        self.session, self._viewer = display.session, display.viewer
+        self._length = len(self.session.project.clip)
+        self._count = self._length
+        self._strips: dict[tuple[int, range, int], np.ndarray] = {}
+        self._anchor: int | None = None
+        self._current = 0
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setMinimumHeight(RULER + 2 * ROW)
+        self.setToolTip("Click or drag to go to a frame. Shift-drag selects frames. Ctrl-wheel zooms.")
+        self.session.changed.connect(self._refresh)
+        self.session.progressed.connect(self._refresh)
+        self.session.moved.connect(self._show_playhead)
+        self._refresh()
+
+    @property
+    def shown(self) -> range:
+        first = self.horizontalScrollBar().value()
+        return range(first, first + self._count)
+
+    def x_of(self, frame: float) -> float:
+        """The left edge of a frame, in the viewport."""
+        return GUTTER + (frame - self.shown.start) * self._width / self._count
+
+    def frame_at(self, x: float) -> int:
+        frame = self.shown.start + math.floor((x - GUTTER) * self._count / self._width)
+        return min(max(frame, 0), self._length - 1)
+
+    def sizeHint(self) -> QSize:
+        return QSize(400, RULER + 3 * ROW + 2)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._refresh()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        at = event.position()
+        numbers = list(self.session.project.objects)[self.verticalScrollBar().value() :]
+        if 0 <= (row := int((at.y() - RULER) // ROW)) < len(numbers):
+            self.session.choose(numbers[row])
+        if at.x() >= GUTTER:
+            selecting = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
+            self._anchor = self.frame_at(at.x()) if selecting else None
+            self.session.hold()
+            self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        x = event.position().x()
+        if self._anchor is not None:
+            low, high = sorted((self._anchor, self.frame_at(x)))
+            self.session.select(range(low, high + 1))
+        elif x >= GUTTER - MARGIN:
+            self.session.go(self.frame_at(x))
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self._anchor = None
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        if not event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            super().wheelEvent(event)
+            return
+        x = event.position().x()
+        pivot, count = self.frame_at(x), round(self._count * 2 ** (-event.angleDelta().y() / 120))
+        self._count = min(max(count, MIN_FRAMES), self._length)
+        self._refresh()
+        self.horizontalScrollBar().setValue(round(pivot + 0.5 - (x - GUTTER) * self._count / self._width))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self.session.closed:
+            return
+        theme = get_theme(self._viewer.theme)
+        text, current = QColor(theme.text.as_hex()), QColor(theme.current.as_hex())
+        painter = QPainter(self.viewport())
+        try:
+            painter.setPen(text)
+            self._paint_ruler(painter)
+            self._paint_rows(painter, current)
+            painter.setClipRect(GUTTER, 0, self._width + 1, self.height())
+            self._paint_overlays(painter, text, QColor(theme.background.as_hex()))
+        finally:
+            painter.end()
+
+    @property
+    def _width(self) -> int:
+        return max(self.viewport().width() - GUTTER - MARGIN, 3)
+
+    def _paint_ruler(self, painter: QPainter) -> None:
+        wanted = max(self._count * LABEL_SPACING / self._width, 1)
+        power = 10 ** math.floor(math.log10(wanted))
+        step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= wanted)
+        numbers = self.session.project.clip.numbers
+        for frame in self.shown[-numbers[self.shown.start] % step :: step]:
+            x = self.x_of(frame + 0.5)
+            painter.drawLine(QPointF(x, RULER - 4), QPointF(x, RULER - 1))
+            label = QRectF(x - LABEL_SPACING / 2, 0, LABEL_SPACING, RULER - 4)
+            painter.drawText(label, Qt.AlignmentFlag.AlignCenter, str(numbers[frame]))
+
+    def _paint_rows(self, painter: QPainter, current: QColor) -> None:
+        """Only the rows in view are worked out, so the number of objects does not matter."""
+        project, first = self.session.project, self.verticalScrollBar().value()
+        things = list(project.objects.values())[first : first + self.viewport().height() // ROW]
+        for row, thing in enumerate(things):
+            top, key = RULER + row * ROW, (thing.number, self.shown, self._width)
+            if thing.number == self.session.current:
+                painter.fillRect(0, top, GUTTER - 4, ROW - 2, current)
+            painter.fillRect(3, top + 3, 10, 10, QColor(*thing.colour))
+            name = painter.fontMetrics().elidedText(thing.name, Qt.TextElideMode.ElideRight, GUTTER - 24)
+            painter.drawText(QRectF(18, top, GUTTER - 22, ROW - 2), Qt.AlignmentFlag.AlignVCenter, name)
+            if key not in self._strips:
+                self._strips[key] = strip(project.timeline(thing.number), self.shown, self._width)
+            pixels = self._strips[key].tobytes()
+            painter.drawImage(
+                GUTTER, top, QImage(pixels, self._width, ROW - 2, QImage.Format.Format_RGBA8888)
+            )
+
+    def _paint_overlays(self, painter: QPainter, text: QColor, background: QColor) -> None:
+        def cover(frames: range, colour: QColor, alpha: int) -> QRectF:
+            left, right = self.x_of(frames.start), self.x_of(frames.stop)
+            area = QRectF(left, 0, right - left, self.viewport().height() - 1)
+            painter.fillRect(area, QColor(*colour.getRgb()[:3], alpha))
+            return area
+
+        in_use = self.session.project.frames
+        cover(range(in_use.start), background, 190)
+        cover(range(in_use.stop, self._length), background, 190)
+        if self.session.selection:
+            painter.drawRect(cover(self.session.selection, text, 50))
+        x = self.x_of(self.session.frame + 0.5)
+        painter.fillRect(QRectF(x - 1, RULER - 5, 2, self.viewport().height()), QColor(PLAYHEAD))
+
+    def _show_playhead(self) -> None:
+        if self.session.frame not in self.shown:
+            self.horizontalScrollBar().setValue(self.session.frame - self._count // 2)
+        self.viewport().update()
+
+    def _refresh(self) -> None:
+        if self.session.closed:
+            return
+        self._strips.clear()
+        numbers, rows = list(self.session.project.objects), max((self.viewport().height() - RULER) // ROW, 1)
+        down, across = self.verticalScrollBar(), self.horizontalScrollBar()
+        for bar, total, page in ((down, len(numbers), rows), (across, self._length, self._count)):
+            bar.setRange(0, max(total - page, 0))
+            bar.setPageStep(page)
+        if self._current != self.session.current and self.session.current in numbers:
+            self._current = self.session.current
+            row = numbers.index(self._current)
+            down.setValue(min(max(down.value(), row - rows + 1), row))
+        self.viewport().update()

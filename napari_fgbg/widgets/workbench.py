@@ -1,0 +1,319 @@
+"""The main dock. It opens and closes projects, and says where they are saved and what to do next."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from napari.utils.notifications import show_info
+from qtpy.QtCore import QEvent, QEventLoop, QObject, QSize, Qt, QTimer, QUrl
+from qtpy.QtGui import QDesktopServices
+from qtpy.QtWidgets import (
+    QApplication,
+    QFileDialog,
+    QInputDialog,
+    QLabel,
+    QMenu,
+    QMessageBox,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+from superqt import QElidingLabel
+
+from napari_fgbg.errors import FgbgError
+from napari_fgbg.footage import SUFFIXES, ChoiceNeeded, open_clip
+from napari_fgbg.layers.data import PROJECT
+from napari_fgbg.layers.stack import Placement
+from napari_fgbg.project import SUFFIX, FootageChangedError, FootageNotFoundError, Project, is_project
+from napari_fgbg.runtime import prepare_jax
+from napari_fgbg.widgets import advice, autosave, opening
+from napari_fgbg.widgets.commands import bind_keys, button, row
+from napari_fgbg.widgets.lane import Lane
+from napari_fgbg.widgets.panel import Panel
+from napari_fgbg.widgets.review import Review
+from napari_fgbg.widgets.start import StartPage
+from napari_fgbg.widgets.workspace import Workspace
+
+if TYPE_CHECKING:
+    from napari import Viewer
+    from napari.layers import Image
+
+PLUGIN = "napari-fgbg"
+WELCOME = "Cut a moving object out of a movie, an image sequence or a stack. Start by opening one."
+FOOTAGE_FILTER = f"Footage ({' '.join(f'*{suffix}' for suffix in SUFFIXES)});;All files (*)"
+
+
+class Workbench(QWidget):
+    """`space`, `panel` and `review` are None until a project is open.
+
+    Opening, marking and tracking happen in the background; a script calls `wait` to let them finish.
+    """
+
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__()
+        prepare_jax()
+        # napari's proxy wraps all that it returns, and a wrapped layer is not the layer that an event names.
+        self.viewer: Viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
+        self.space: Workspace | None = None
+        self.panel: Panel | None = None
+        self.review: Review | None = None
+        self.error = ""
+        self._undo_open = contextlib.ExitStack()
+        self._arriving: list[opening.Opened] = []
+        self._retry: Callable[..., None] | None = None
+        self._window_closing = False
+        self._opener = Lane("opening")
+        self._opener.failed.connect(self._open_failed)
+        self._opener.settled.connect(self._refresh)
+        self.start = StartPage(self)
+        self._lay_out()
+        self.viewer.window.main_menu.window().installEventFilter(self)
+        QApplication.instance().aboutToQuit.connect(self.close_project)
+        self._refresh()
+
+    def open(self, path: str | os.PathLike[str], **options: Any) -> None:
+        """Open a project or footage. `options` are those of `Project.open` or `open_clip`."""
+        retry = partial(self.open, path, **options)
+        if is_project(path):
+            self._begin(lambda: opening.Opened(Project.open(path, **options)), retry=retry)
+        else:
+            self._begin(lambda: opening.on_footage(open_clip(path, **options)), retry=retry)
+
+    def use_layer(self, layer: Image, time_axis: int = 0) -> None:
+        """Work on an Image layer: on the plane that the sliders show, if it has axes other than time."""
+        placement = Placement.on(layer, self.viewer.dims.point, time_axis)
+        self._begin(partial(opening.on_layer, layer, placement), layer, placement)
+
+    def start_again(self) -> None:
+        """A new project on the same footage. The present one stays on disk."""
+        if (space := self.space) is not None:
+            self._begin(partial(opening.on_footage, space.project.clip, resume=False), *space.source)
+
+    def save_as(self, path: str | os.PathLike[str]) -> None:
+        if (space := self.space) is not None:
+            space.session.edit(lambda: (space.project.save_as(path), autosave.remember(space.project)))
+
+    def close_project(self) -> None:
+        """Everything is already saved, or is saved now."""
+        self._opener.drain()
+        while self._arriving:
+            self._arriving.pop().project.close()
+        if (space := self.space) is not None:
+            self._let_go()
+            space.display.remove_layers()
+
+    def wait(self, timeout: float = 600) -> None:
+        """Keep the window alive until nothing is being opened, marked, tracked or drawn."""
+        deadline, loop = time.monotonic() + timeout, QEventLoop()
+        while True:
+            QTimer.singleShot(10, loop.quit)
+            loop.exec()
+            if not self.is_busy:
+                return
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"the dock is still busy after {timeout} s")
+
+    @property
+    def is_busy(self) -> bool:
+        if self.space is None or self.panel is None:
+            return self._opener.pending > 0
+        return self.space.is_busy or bool(self.panel.edge.unsaved or self.panel.settings.unsaved)
+
+    def ask_footage(self) -> None:
+        if name := QFileDialog.getOpenFileName(self, "Open footage", filter=FOOTAGE_FILTER)[0]:
+            self.open(name)
+
+    def ask_project(self) -> None:
+        if name := QFileDialog.getExistingDirectory(self, "Open a .fgbg project", str(autosave.folder())):
+            self.open(name)
+
+    def show_export(self) -> None:
+        dock, _ = self.viewer.window.add_plugin_dock_widget(PLUGIN, "Export", tabify=True)
+        dock.show()
+        dock.raise_()
+
+    def sizeHint(self) -> QSize:
+        return QSize(310, 640)
+
+    def event(self, event: QEvent) -> bool:
+        """napari closes a dock by taking its widget out."""
+        if event.type() == QEvent.Type.ParentChange and self.parent() is None:
+            self.close_project()
+        return super().event(event)
+
+    def eventFilter(self, window: QObject, event: QEvent) -> bool:
+        """The main window may refuse to close, and has closed only when it then hides."""
+        if event.type() == QEvent.Type.Close:
+            self._window_closing = True
+        elif event.type() == QEvent.Type.Hide and self._window_closing and not window.isVisible():
+            self.close_project()
+        return False
+
+    def _lay_out(self) -> None:
+        self.hint = QLabel(
+            wordWrap=True, textFormat=Qt.TextFormat.PlainText, alignment=Qt.AlignmentFlag.AlignTop
+        )
+        self.hint.setMinimumHeight(3 * self.hint.fontMetrics().lineSpacing() + 12)
+        self.hint.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.place = QElidingLabel()
+        self.place.setElideMode(Qt.TextElideMode.ElideLeft)
+        self.place.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.menu = QMenu(self)
+        for title, run in (
+            ("Open footage…", self.ask_footage),
+            ("Open project…", self.ask_project),
+            ("Start again on this footage", self.start_again),
+            ("Save as…", self._ask_place),
+            ("Show the project's folder", self._show_folder),
+            ("Show the timeline", self._show_timeline),
+            ("Close", self.close_project),
+        ):
+            self.menu.addAction(title).triggered.connect(lambda _=False, run=run: run())
+        project = button("Project", "Every edit is saved as you make it.")
+        project.setMenu(self.menu)
+        self._header = QWidget()
+        self._header.setLayout(header := row(project, self.place))
+        header.setContentsMargins(0, 0, 0, 0)
+        header.setStretchFactor(self.place, 1)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        self.setMinimumWidth(290)
+        self._column = QVBoxLayout(self)
+        self._column.setContentsMargins(6, 4, 6, 4)
+        self._column.setSpacing(4)
+        self._column.addWidget(self._header)
+        self._column.addWidget(self.hint)
+        self._column.addWidget(self.start, 1)
+
+    def _begin(self, work: Callable[[], opening.Opened], *source: Any, retry: Callable | None = None) -> None:
+        def open_in_background() -> opening.Opened:
+            self._arriving.append(opened := work())
+            autosave.remember(opened.project)
+            _ = opened.project.clip.tone, opened.project.clip[opened.project.frames.start]
+            return opened
+
+        self.close_project()
+        self.error, self._retry = "", retry
+        self._opener.submit(open_in_background, lambda opened: self._take(opened, *source))
+        self._refresh()
+
+    def _take(
+        self, opened: opening.Opened, footage: Image | None = None, placement: Placement | None = None
+    ) -> None:
+        if opened not in self._arriving:
+            return
+        if footage is not None and footage not in self.viewer.layers:
+            footage = placement = None
+        for layer in list(self.viewer.layers):
+            if layer.metadata.get(PROJECT) == opened.project.path and layer is not footage:
+                self.viewer.layers.remove(layer)
+        self.space = space = Workspace(self.viewer, opened.project, footage, placement)
+        self._arriving.remove(opened)
+        self.panel, self.review = Panel(space, self.show_export), Review(space)
+        if opened.fresh:
+            self._undo_open.callback(
+                _delete_if_unused, opened.project, opened.project.path, opened.project.revision
+            )
+        self._undo_open.callback(self._remove_widgets, self.panel, self.review)
+        self._undo_open.callback(space.close)
+        self._undo_open.callback(bind_keys(space))
+        self._column.addWidget(self.panel, 1)
+        self._show_timeline()
+        space.display.lost.connect(self._lost)
+        space.session.failed.connect(self._report)
+        space.session.asked.connect(self._forget_error)
+        for signal in (space.session.changed, space.session.progressed):
+            signal.connect(self._refresh)
+        QTimer.singleShot(0, self.viewer.fit_to_view)
+        if opened.note:
+            show_info(opened.note)
+
+    def _lost(self) -> None:
+        if self.space is not None:
+            self._let_go()
+
+    def _let_go(self) -> None:
+        self.space = self.panel = self.review = None
+        try:
+            self._undo_open.close()
+        except FgbgError as error:
+            self._report(error)
+        self.start.refresh()
+        self._refresh()
+
+    def _remove_widgets(self, panel: Panel, review: Review) -> None:
+        with contextlib.suppress(LookupError):
+            self.viewer.window.remove_dock_widget(review)
+        for widget in (panel, review):
+            widget.hide()
+            widget.deleteLater()
+
+    def _show_timeline(self) -> None:
+        if self.review is not None:
+            dock = self.review.parentWidget() or self.viewer.window.add_dock_widget(
+                self.review, name="Timeline", area="bottom"
+            )
+            dock.show()
+
+    def _show_folder(self) -> None:
+        if self.space is not None and self.space.project.path is not None:
+            QDesktopServices.openUrl(QUrl.fromLocalFile(str(self.space.project.path.parent)))
+
+    def _ask_place(self) -> None:
+        if name := QFileDialog.getSaveFileName(self, "Save the project as", filter=f"Project (*{SUFFIX})")[0]:
+            self.save_as(name.removesuffix(SUFFIX) + SUFFIX)
+
+    def _open_failed(self, error: Exception) -> None:
+        answer = None if self._retry is None else self._ask_about(error)
+        if self._retry is not None and answer is not None:
+            self._retry(**answer)
+        else:
+            self._report(error)
+
+    def _ask_about(self, error: Exception) -> dict[str, Any] | None:
+        """The options with which opening may succeed, if the user can supply them."""
+        if isinstance(error, ChoiceNeeded):
+            choice, given = QInputDialog.getInt(self, "fgbg", str(error), 0, 0, error.count - 1)
+            return {error.option: choice} if given else None
+        if isinstance(error, FootageNotFoundError):
+            title = "The project's footage has moved. Where is it now?"
+            name = QFileDialog.getOpenFileName(self, title, filter=FOOTAGE_FILTER)[0]
+            return {"footage": Path(name)} if name else None
+        if isinstance(error, FootageChangedError):
+            question = f"{advice.without_flags(error)} Keep the marks, and track it again?"
+            agreed = QMessageBox.question(self, "fgbg", question) == QMessageBox.StandardButton.Yes
+            return {"accept_changed": True} if agreed else None
+        return None
+
+    def _report(self, error: Exception) -> None:
+        self.error = advice.report(error)
+        self._refresh()
+
+    def _forget_error(self) -> None:
+        self.error = ""
+
+    def _refresh(self) -> None:
+        space, opening_now = self.space, self._opener.pending > 0
+        self._header.setVisible(space is not None)
+        self.start.setVisible(space is None)
+        self.start.setEnabled(not opening_now)
+        if space is not None:
+            self.place.setText(str(space.project.path))
+            self.place.setToolTip(f"Every edit is saved at once, in {space.project.path}")
+        usual = "Opening…" if opening_now else WELCOME if space is None else advice.next_step(space)
+        self.hint.setText(self.error or usual)
+        style = f"border-left: 3px solid {'#e5484d' if self.error else '#2f9e77'}; padding: 2px 0 2px 4px"
+        if style != self.hint.styleSheet():
+            self.hint.setStyleSheet(style)
+
+
+def _delete_if_unused(project: Project, path: Path, revision: int) -> None:
+    """Footage that was only looked at leaves no project behind."""
+    if project.path == path and project.revision == revision:
+        shutil.rmtree(path, ignore_errors=True)

@@ -1,0 +1,49 @@
+"""Everything that works on one open project in one viewer."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from napari_fgbg.layers.stack import Placement
+from napari_fgbg.project import Project
+from napari_fgbg.widgets.display import Display
+from napari_fgbg.widgets.extras import Extras
+from napari_fgbg.widgets.session import Session
+from napari_fgbg.widgets.tools import Tools
+from napari_fgbg.widgets.views import Views
+
+if TYPE_CHECKING:
+    from napari import Viewer
+    from napari.layers import Image
+
+
+class Workspace:
+    """`footage` is the user's own layer, if the project is on one, and `placement` the plane of it."""
+
+    def __init__(
+        self,
+        viewer: Viewer,
+        project: Project,
+        footage: Image | None = None,
+        placement: Placement | None = None,
+    ) -> None:
+        self.viewer, self.project = viewer, project
+        self.source = footage, placement
+        self.session = Session(project)
+        self.display = Display(viewer, self.session, footage, placement)
+        self.tools = Tools(self.display)
+        self.views = Views(self.display)
+        self.extras = Extras(self.display)
+
+    @property
+    def is_busy(self) -> bool:
+        return (
+            self.session.is_editing or self.session.is_tracking or self.views.is_busy or self.extras.is_busy
+        )
+
+    def close(self) -> None:
+        self.tools.close()
+        try:
+            self.session.close()
+        finally:
+            self.display.close()

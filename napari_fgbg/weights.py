@@ -18,8 +18,17 @@ LAYOUT_DIGEST = "14bb776ad3dbbc83"
 """`_layout_digest` of that file. Fine-tuned weights of the same architecture have it too."""
 
 
+class NoWeightsError(FgbgError):
+    """The weights can be neither found nor fetched."""
+
+
+def is_cached() -> bool:
+    """Whether `load_weights()` will do without a download."""
+    return _cached() is not None
+
+
 def load_weights(folder: Path | None = None) -> dict[str, np.ndarray]:
-    """The arrays that `core_jax.shape.Network` takes, from `model.safetensors` in a folder if one is named."""
+    """The arrays that `core_jax.shape.Network` takes, from a folder if one is named."""
     path = weights_file(folder)
     remedy = "delete it to download it again" if folder is None else f"use the {FILE_NAME} of {REPOSITORY}"
     try:
@@ -56,7 +65,7 @@ def _downloaded() -> Path:
     try:
         return Path(hf_hub_download(REPOSITORY, FILE_NAME, revision=REVISION))
     except Exception as error:  # The hub's, its HTTP client's and the disk's errors share no narrower base.
-        raise FgbgError(
+        raise NoWeightsError(
             f"The weights of {REPOSITORY} (156 MB) are not on this machine and could not be downloaded "
             f"({type(error).__name__}): go online, name their folder with --weights, or use --method classic."
         ) from error

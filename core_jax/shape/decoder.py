@@ -12,7 +12,7 @@ from jax import Array
 
 from core_jax.shape import positions, prompts
 from core_jax.shape.encoder import Encoding
-from core_jax.shape.layers import MASKED, Checkpoint, Linear, Norm, attend, gelu, perceptron, product, spread
+from core_jax.shape.layers import MASKED, Checkpoint, Linear, Norm, attend, gelu, perceptron, spread
 
 HEADS = 8
 CANDIDATES = 4
@@ -136,7 +136,7 @@ def _read_attention(part: Checkpoint) -> Attention:
 def _read_doubling(part: Checkpoint) -> Linear:
     """A transposed 2 × 2 convolution of stride 2 is a dense layer from each cell to its four children."""
     weight = part["weight"]
-    return Linear(weight.transpose(0, 2, 3, 1).reshape(len(weight), -1), np.tile(part["bias"], 4))
+    return Linear(weight.transpose(2, 3, 1, 0).reshape(-1, len(weight)), np.tile(part["bias"], 4))
 
 
 @jax.jit
@@ -147,7 +147,7 @@ def decode(weights: Weights, encoding: Encoding, points: prompts.Points) -> tupl
     x = gelu(_doubled(weights.to_quarter, x) + encoding.quarter)
     candidates = tokens[2 : 2 + CANDIDATES]
     filters = [perceptron(head, candidates[i : i + 1]) for i, head in enumerate(weights.mask_heads)]
-    logits = product("mc,hwc->mhw", jnp.concatenate(filters), x, jnp.float32)
+    logits = jnp.stack([jnp.sum(x * spread(row, x), -1) for row in filters])
     ious = jax.nn.sigmoid(perceptron(weights.iou_head, tokens[1:2]))[0]
     presence = perceptron(weights.presence_head, tokens[:1])[0, 0]
     ambiguous = jnp.sum(points.kinds < int(prompts.Kind.FILLER)) <= 1

@@ -2,27 +2,46 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
+from jax.typing import DTypeLike
 
 from core_jax.shape import positions
-from core_jax.shape.layers import Checkpoint, Linear, Norm, attend, convolve, gelu, spread
+from core_jax.shape.layers import (
+    Checkpoint,
+    Linear,
+    Norm,
+    attend,
+    gelu,
+    in_pieces,
+    perceptron,
+    product,
+    spread,
+)
 from core_jax.window import Size
 
-WINDOWS = ((8,), (8, 4), (4, 14, None, 14, None, 14, None), (14, 7))
-"""For each block of each stage, the side of its attention window in input tokens; None attends to all."""
+WINDOWS = (8, 8, 4, 4, 14, None, 14, None, 14, None, 14, 7)
+"""For each block, the side of its attention window in input tokens; None attends to all."""
+STAGE_STARTS = (1, 3, 10)
+"""The blocks that double the channels and halve the grid."""
+TILE, TILED_BLOCKS = 8, 4
+"""Up to this block every window is the same tile of the picture, at first this many tokens wide."""
+TILE_ROOM = TILE * TILE * 576
+"""A tile's widest intermediate: the queries, keys and values of block 1."""
+PATCH = 4
 HEAD_WIDTH = 96
 PIXEL_MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
 PIXEL_SPREAD = np.array([0.229, 0.224, 0.225], np.float32) * 255
 
 
 class Encoding(NamedTuple):
-    """A picture's float32 features, at a quarter (32 channels), an eighth (64) and a sixteenth (256) of its size.
+    """float32 features at a quarter (32 channels), an eighth (64) and a sixteenth (256) of a picture's size.
 
     `plain` knows of no object. `conditioned`, which the decoder reads, is the same after `Network.recall`.
     """
@@ -47,8 +66,7 @@ class Block(NamedTuple):
     values: Linear
     mix: Linear
     before_perceptron: Norm
-    widen: Linear
-    narrow: Linear
+    perceptron: tuple[Linear, Linear]
     shortcut: Linear | None
 
 
@@ -56,35 +74,36 @@ class Weights(NamedTuple):
     patches: Linear
     background: Any
     tile: Any
-    stages: tuple[tuple[Block, ...], ...]
+    blocks: tuple[Block, ...]
     pyramid: tuple[Linear, ...]
     no_memory: Any
 
 
 def read(checkpoint: Checkpoint) -> Weights:
     trunk = checkpoint / "vision_encoder.backbone"
-    stages, first = [], 0
-    for windows in WINDOWS:
-        blocks = [trunk / f"blocks.{first + i}" for i in range(len(windows))]
-        stages.append(tuple(_read_block(b, pools=first > 0 and i == 0) for i, b in enumerate(blocks)))
-        first += len(windows)
     pyramid = [checkpoint.linear(f"vision_encoder.neck.convs.{i}") for i in (3, 2, 1, 0)]
     for level in (0, 1):
         pyramid[level] = pyramid[level].then(checkpoint.linear(f"mask_decoder.conv_s{level}"))
     return Weights(
-        trunk.linear("patch_embed.projection"),
+        _read_patches(trunk / "patch_embed.projection"),
         trunk["pos_embed"][0].transpose(1, 2, 0),
         trunk["pos_embed_window"][0].transpose(1, 2, 0),
-        tuple(stages),
+        tuple(_read_block(trunk / f"blocks.{i}", i in STAGE_STARTS) for i in range(len(WINDOWS))),
         tuple(pyramid),
         checkpoint["no_memory_embedding"],
     )
 
 
+def _read_patches(part: Checkpoint) -> Linear:
+    """The 7 × 7 kernel of stride 4, as one that reads 2 × 2 cells of 4 × 4 pixels."""
+    kernel = np.pad(part["weight"], ((0, 0), (0, 0), (1, 0), (1, 0))).reshape(-1, 3, 2, PATCH, 2, PATCH)
+    return Linear(kernel.transpose(0, 2, 4, 3, 5, 1).reshape(len(kernel), -1), part["bias"])
+
+
 def _read_block(block: Checkpoint, pools: bool) -> Block:
     """Softmax ignores the keys' bias, and passes the values' bias on to the next layer.
 
-    Without them a window's padding is all zeros, and need not go through any layer.
+    Without them a window's padding is all zeros, and goes through no layer.
     """
     joint, mix = block.linear("attn.qkv"), block.linear("attn.proj")
     width = len(mix.bias)
@@ -92,12 +111,11 @@ def _read_block(block: Checkpoint, pools: bool) -> Block:
     return Block(
         block.norm("layer_norm1"),
         queries.scaled(HEAD_WIDTH**-0.5),
-        keys._replace(bias=np.zeros_like(keys.bias)),
-        values._replace(bias=np.zeros_like(values.bias)),
-        mix._replace(bias=mix.bias + values.bias @ mix.weight),
+        keys._replace(bias=None),
+        values._replace(bias=None),
+        mix._replace(bias=mix.bias + mix.weight @ values.bias),
         block.norm("layer_norm2"),
-        block.linear("mlp.proj_in"),
-        block.linear("mlp.proj_out"),
+        (block.linear("mlp.proj_in"), block.linear("mlp.proj_out")),
         block.linear("proj") if pools else None,
     )
 
@@ -105,51 +123,86 @@ def _read_block(block: Checkpoint, pools: bool) -> Block:
 @jax.jit
 def encode(weights: Weights, picture: Array) -> Encoding:
     """`picture` is (H, W, 3) uint8 RGB, with sides that are multiples of 32."""
-    pixels = (picture.astype(jnp.float32) - PIXEL_MEAN[None, None]) / PIXEL_SPREAD[None, None]
-    x = convolve(weights.patches, pixels, stride=4, padding=3)
-    rows, columns = x.shape[:2]
-    x += positions.stretched(weights.background, (rows, columns))
-    x += jnp.tile(weights.tile, (rows // len(weights.tile), columns // len(weights.tile), 1))
-    levels = []
-    for blocks, windows, lateral in zip(weights.stages, WINDOWS, weights.pyramid, strict=True):
-        for block, window in zip(blocks, windows, strict=True):
-            x = _block(block, x, window)
-        levels.append(lateral(x))
-    plain = levels[2] + levels[3].repeat(2, 0).repeat(2, 1)
-    return Encoding(levels[0], levels[1], plain, plain + spread(weights.no_memory, plain))
+    down, across = picture.shape[0] // (PATCH * TILE), picture.shape[1] // (PATCH * TILE)
+    corners = TILE * jnp.indices((down, across)).reshape(2, -1).T
+    mean, deviation = (np.tile(channels, (1, 1, PATCH * PATCH)) for channels in (PIXEL_MEAN, PIXEL_SPREAD))
+    cells = _cut(picture, (PATCH, PATCH)).reshape(down * TILE, across * TILE, -1).astype(jnp.float32)
+    cells = jnp.pad((cells - mean) / deviation, ((1, 0), (1, 0), (0, 0)))
+    levels = in_pieces(partial(_through_tiles, weights, cells), corners, room=TILE_ROOM)
+    quarter, eighth, x = (_joined(tiles, across) for tiles in levels)
+    for index in range(TILED_BLOCKS, len(WINDOWS)):
+        if index in STAGE_STARTS:
+            sixteenth = weights.pyramid[2](x)
+        x = _block(weights.blocks[index], x, WINDOWS[index])
+    plain = sixteenth + weights.pyramid[3](x).repeat(2, 0).repeat(2, 1)
+    return Encoding(quarter, eighth, plain, plain + spread(weights.no_memory, plain))
+
+
+def _embedded(weights: Weights, cells: Array, corners: Array) -> Array:
+    """(n, 8, 8, 96) tokens of the tiles at (n, 2) corners. `cells` has a rim above and to the left."""
+    shape = (TILE + 1, TILE + 1, cells.shape[2])
+    rimmed = jax.vmap(lambda corner: lax.dynamic_slice(cells, corner, shape))(
+        jnp.pad(corners, ((0, 0), (0, 1)))
+    )
+    taps = [rimmed[:, i : i + TILE, j : j + TILE] for i, j in np.ndindex(2, 2)]
+    down, across = (
+        positions.bicubic(side, length - 1).reshape(-1, TILE, side)[at // TILE]
+        for side, length, at in zip(weights.background.shape, cells.shape, corners.T, strict=False)
+    )
+    wide = product("nxw,hwc->nxhc", across, weights.background, jnp.float32)
+    place = sum(down[:, :, None, h, None] * wide[:, None, :, h] for h in range(down.shape[-1]))
+    return weights.patches(jnp.concatenate(taps, -1)) + place + weights.tile[None]
+
+
+def _through_tiles(weights: Weights, cells: Array, corners: Array) -> list[Array]:
+    """For each tile, its part of the two fine levels and the tokens that go on to the later blocks."""
+    x, outputs = _embedded(weights, cells, corners).reshape(len(corners) * TILE, TILE, -1), []
+    for index in range(TILED_BLOCKS):
+        if index in STAGE_STARTS:
+            outputs.append(weights.pyramid[len(outputs)](x))
+        x = _block(weights.blocks[index], x, WINDOWS[index])
+    return [column.reshape(len(corners), -1, *column.shape[1:]) for column in (*outputs, x)]
 
 
 @partial(jax.jit, static_argnames="window")
 def _block(block: Block, x: Array, window: int | None) -> Array:
     normal = block.before_attention(x)
     queries, keys, values = block.queries(normal), block.keys(normal), block.values(normal)
-    key_window = query_window = (window, window) if window else (x.shape[0], x.shape[1])
     if block.shortcut is not None:
         x, queries = _pooled(block.shortcut(normal)), _pooled(queries)
-        query_window = (key_window[0] // 2, key_window[1] // 2)
-    seen = attend(
-        _windows(queries, query_window),
-        _windows(keys, key_window),
-        _windows(values, key_window),
-        block.mix.weight.dtype,
-    )
-    x += block.mix(_joined(seen, query_window, x.shape))
-    return x + block.narrow(gelu(block.widen(block.before_perceptron(x))))
+    sides = (window, window) if window else (keys.shape[0], keys.shape[1])
+    x += block.mix(_attend_in_windows(queries, keys, values, sides, block.mix.weight.dtype))
+    return x + perceptron(block.perceptron, block.before_perceptron(x), gelu)
+
+
+def _attend_in_windows(queries: Array, keys: Array, values: Array, window: Size, dtype: DTypeLike) -> Array:
+    """Windows that the grid's edge cuts short are filled up with zeros."""
+    step = len(keys) // len(queries)
+    asking = _cut(queries, (window[0] // step, window[1] // step))
+    heads = map(_by_head, (asking, _cut(keys, window), _cut(values, window)))
+    seen = attend(*heads, dtype=dtype)
+    seen = seen.reshape(len(asking), -1, *seen.shape[1:]).swapaxes(1, 2).reshape(asking.shape)
+    return _joined(seen, math.ceil(keys.shape[1] / window[1]))[: queries.shape[0], : queries.shape[1]]
 
 
 def _pooled(x: Array) -> Array:
     return jnp.maximum(jnp.maximum(x[::2, ::2], x[::2, 1::2]), jnp.maximum(x[1::2, ::2], x[1::2, 1::2]))
 
 
-def _windows(x: Array, window: Size) -> Array:
-    """(H, W, C) to (windows × heads, tokens, `HEAD_WIDTH`), padded with zeros."""
-    x = jnp.pad(x, ((0, -x.shape[0] % window[0]), (0, -x.shape[1] % window[1]), (0, 0)))
-    x = x.reshape(x.shape[0] // window[0], window[0], x.shape[1] // window[1], window[1], -1, HEAD_WIDTH)
-    return x.transpose(0, 2, 4, 1, 3, 5).reshape(-1, window[0] * window[1], HEAD_WIDTH)
+def _cut(x: Array, size: Size) -> Array:
+    """(H, W, C) to (n, h, w, C), row by row, padded with zeros."""
+    x = jnp.pad(x, ((0, -x.shape[0] % size[0]), (0, -x.shape[1] % size[1]), (0, 0)))
+    x = x.reshape(x.shape[0] // size[0], size[0], x.shape[1] // size[1], size[1], -1)
+    return x.swapaxes(1, 2).reshape(-1, *size, x.shape[-1])
 
 
-def _joined(x: Array, window: Size, shape: tuple[int, ...]) -> Array:
-    """The inverse of `_windows`."""
-    down, across = -(-shape[0] // window[0]), -(-shape[1] // window[1])
-    x = x.reshape(down, across, -1, *window, HEAD_WIDTH).transpose(0, 3, 1, 4, 2, 5)
-    return x.reshape(down * window[0], across * window[1], -1)[: shape[0], : shape[1]]
+def _joined(parts: Array, across: int) -> Array:
+    """The inverse of `_cut`, with `across` parts in a row."""
+    _, _, width, channels = parts.shape
+    return parts.reshape(-1, across, *parts.shape[1:]).swapaxes(1, 2).reshape(-1, across * width, channels)
+
+
+def _by_head(parts: Array) -> Array:
+    """(n, h, w, C) to (n × heads, h × w, `HEAD_WIDTH`)."""
+    tokens = parts.shape[1] * parts.shape[2]
+    return parts.reshape(len(parts), tokens, -1, HEAD_WIDTH).swapaxes(1, 2).reshape(-1, tokens, HEAD_WIDTH)

@@ -7,7 +7,8 @@ everything between products is float32.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -18,27 +19,32 @@ from jax.typing import ArrayLike, DTypeLike
 
 MASKED = -1e30
 """Added to an attention score, this leaves a key out exactly."""
+PIECE_LIMIT = 2_700_000
+"""The most numbers in one intermediate array. Kept this small, a call's scratch memory is reused by the
+allocator; past 32 MB it is mapped and faulted in afresh on every call."""
 
 
 class Linear(NamedTuple):
-    """`x @ weight + bias`. A convolution's weight has a row for each (row, column, channel) of its kernel."""
+    """`x @ weight.T + bias`. A convolution has a column for each (row, column, channel) of its kernel."""
 
     weight: Any
     bias: Any
 
     def __call__(self, x: Array) -> Array:
-        flat = product("ti,io->to", x.reshape(-1, x.shape[-1]), self.weight, self.weight.dtype)
-        return (flat + self.bias[None]).reshape(*x.shape[:-1], -1)
+        flat = product("ti,oi->to", x.reshape(-1, x.shape[-1]), self.weight, self.weight.dtype)
+        return (flat if self.bias is None else flat + self.bias[None]).reshape(*x.shape[:-1], -1)
 
     def then(self, other: Linear) -> Linear:
         """One layer that does this and then the other."""
-        return Linear(self.weight @ other.weight, self.bias @ other.weight + other.bias)
+        return Linear(other.weight @ self.weight, other.weight @ self.bias + other.bias)
 
     def outputs(self, index: slice | np.ndarray) -> Linear:
-        return Linear(self.weight[:, index], self.bias[index])
+        return Linear(self.weight[index], self.bias[index])
 
     def scaled(self, factor: float | np.ndarray) -> Linear:
-        return Linear(self.weight * factor, self.bias * factor)
+        """With every output multiplied by one factor, or each by its own."""
+        factor = np.asarray(factor, np.float32)
+        return Linear(self.weight * factor[..., None], self.bias * factor)
 
 
 class Norm(NamedTuple):
@@ -68,7 +74,7 @@ class Checkpoint:
     def linear(self, name: str) -> Linear:
         """A dense layer or a convolution."""
         weight = self[f"{name}.weight"]
-        return Linear(np.moveaxis(weight, 1, -1).reshape(len(weight), -1).T, self[f"{name}.bias"])
+        return Linear(np.moveaxis(weight, 1, -1).reshape(len(weight), -1), self[f"{name}.bias"])
 
     def norm(self, name: str) -> Norm:
         return Norm(self[f"{name}.weight"], self[f"{name}.bias"])
@@ -103,6 +109,17 @@ def spread(channels: Array, like: Array) -> Array:
     return channels.reshape((1,) * (like.ndim - 1) + (-1,))
 
 
+def in_pieces(function: Callable[..., Any], *arrays: Array, room: int) -> Any:
+    """`function(*arrays)`, where it treats each index of their first axis alone, in `room` numbers."""
+    length = len(arrays[0])
+    count = math.ceil(length / max(PIECE_LIMIT // room, 1))
+    if count == 1:
+        return function(*arrays)
+    padded = [jnp.pad(array, [(0, -length % count)] + [(0, 0)] * (array.ndim - 1)) for array in arrays]
+    results = lax.map(lambda piece: function(*piece), [p.reshape(count, -1, *p.shape[1:]) for p in padded])
+    return jax.tree.map(lambda result: result.reshape(-1, *result.shape[2:])[:length], results)
+
+
 def gelu(x: Array) -> Array:
     return 0.5 * x * (1 + lax.erf(x * math.sqrt(0.5)))
 
@@ -111,26 +128,40 @@ def relu(x: Array) -> Array:
     return jnp.maximum(x, 0.0)
 
 
-def perceptron(layers: Sequence[Linear], x: Array) -> Array:
-    """Dense layers with a ReLU between each and the next."""
-    for layer in layers[:-1]:
-        x = relu(layer(x))
-    return layers[-1](x)
+def perceptron(layers: Sequence[Linear], x: Array, activation: Callable[[Array], Array] = relu) -> Array:
+    """Dense layers along the last axis, with an activation between each and the next."""
+
+    def through(tokens: Array) -> Array:
+        for layer in layers[:-1]:
+            tokens = activation(layer(tokens))
+        return layers[-1](tokens)
+
+    flat = in_pieces(through, x.reshape(-1, x.shape[-1]), room=len(layers[0].weight))
+    return flat.reshape(*x.shape[:-1], -1)
 
 
 def attend(queries: Array, keys: Array, values: Array, dtype: DTypeLike, bias: Array | None = None) -> Array:
-    """Softmax attention over (batch, tokens, channels), with queries already scaled and a bias for each key."""
-    scores = product("bqc,bkc->bqk", queries, keys, dtype)
-    if bias is not None:
-        scores += spread(bias, scores)
-    weights = jnp.exp(scores - scores.max(-1, keepdims=True))
-    return product("bqk,bkc->bqc", weights, values, dtype) / weights.sum(-1, keepdims=True)
+    """Softmax attention over (batch, tokens, channels), with scaled queries and a bias for each key."""
+
+    def answer(keys: Array, values: Array, asking: Array) -> Array:
+        scores = product("bqc,bkc->bqk", asking.swapaxes(0, 1), keys, dtype)
+        if bias is not None:
+            scores += spread(bias, scores)
+        weights = jnp.exp(scores - scores.max(-1, keepdims=True))
+        seen = product("bqk,bkc->bqc", weights, values, dtype) / weights.sum(-1, keepdims=True)
+        return seen.swapaxes(0, 1)
+
+    def batches(queries: Array, keys: Array, values: Array) -> Array:
+        room = keys.shape[0] * keys.shape[1]
+        return in_pieces(partial(answer, keys, values), queries.swapaxes(0, 1), room=room).swapaxes(0, 1)
+
+    return in_pieces(batches, queries, keys, values, room=queries.shape[1] * keys.shape[1])
 
 
 def convolve(layer: Linear, x: Array, stride: int, padding: int = 0) -> Array:
     """A square convolution of (H, W, C), with zeros around it."""
-    side = math.isqrt(len(layer.weight) // x.shape[-1])
-    x = jnp.pad(x.astype(layer.weight.dtype), ((padding, padding), (padding, padding), (0, 0)))
+    side = math.isqrt(layer.weight.shape[1] // x.shape[-1])
+    x = jnp.pad(x, ((padding, padding), (padding, padding), (0, 0)))
     rows, columns = x.shape[0] - side + 1, x.shape[1] - side + 1
     taps = [x[i : i + rows : stride, j : j + columns : stride] for i in range(side) for j in range(side)]
     return layer(jnp.concatenate(taps, -1))

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from core_jax.shape.layers import Checkpoint, Linear, Norm, convolve, gelu, spread
+from core_jax.shape.layers import Checkpoint, Linear, Norm, convolve, gelu, perceptron, spread
 from core_jax.window import Size
 
 MEMORY_CHANNELS, POINTER_CHANNELS = 64, 256
@@ -41,8 +41,7 @@ class Fuser(NamedTuple):
     kernel: Any
     kernel_bias: Any
     norm: Norm
-    widen: Linear
-    narrow: Linear
+    perceptron: tuple[Linear, Linear]
 
 
 class Weights(NamedTuple):
@@ -74,8 +73,7 @@ def _read_fuser(part: Checkpoint) -> Fuser:
         part["depthwise_conv.weight"][:, 0].transpose(1, 2, 0),
         part["depthwise_conv.bias"],
         part.norm("layer_norm"),
-        part.linear("pointwise_conv1"),
-        part.linear("pointwise_conv2").scaled(part["scale"]),
+        (part.linear("pointwise_conv1"), part.linear("pointwise_conv2").scaled(part["scale"])),
     )
 
 
@@ -100,4 +98,4 @@ def _fused(fuser: Fuser, x: Array) -> Array:
     blurred = spread(fuser.kernel_bias, x)
     for i, j in np.ndindex(side, side):
         blurred += padded[i : i + rows, j : j + columns] * fuser.kernel[i : i + 1, j : j + 1]
-    return x + fuser.narrow(gelu(fuser.widen(fuser.norm(blurred))))
+    return x + perceptron(fuser.perceptron, fuser.norm(blurred), gelu)

@@ -90,7 +90,7 @@ class Network:
     ) -> Prediction:
         """The masks meant by an encoding's memories, if it has recalled any, and by the prompts.
 
-        Clicks and the box are in window pixels. `prior` is an earlier mask to refine, as (H / 4, W / 4) logits.
+        Clicks and the box are in window pixels. `prior` is a mask to refine, as (H / 4, W / 4) logits.
         """
         if prior is not None:
             _check_shape("prior", prior, encoding.quarter.shape[:2])
@@ -115,7 +115,7 @@ class Network:
     def _pointer(self, encoding: Encoding, mask: np.ndarray) -> np.ndarray:
         rows, columns = encoding.quarter.shape[:2]
         cells = mask.reshape(rows, 4, columns, 4).swapaxes(1, 2).reshape(rows, columns, -1)
-        prior = (cells @ self._mask_to_prompt.weight + self._mask_to_prompt.bias)[..., 0]
+        prior = (cells @ self._mask_to_prompt.weight.T + self._mask_to_prompt.bias)[..., 0]
         seen = self.decode(encoding._replace(conditioned=encoding.plain), prior=prior)
         return seen.pointers[seen.choice] if seen.presence > 0 else np.asarray(self._memory.no_object)
 

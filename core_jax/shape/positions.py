@@ -7,7 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from core_jax.shape.layers import product
 from core_jax.window import Size
 
 LONGEST_PERIOD = 10_000.0
@@ -62,14 +61,9 @@ def fourier_grid(basis: Array, grid: Size) -> Array:
     return fourier(basis, jnp.asarray(centres, jnp.float32))
 
 
-def stretched(table: Array, grid: Size) -> Array:
-    """Enlarge an (h, w, channels) table to a grid, bicubically."""
-    down, across = (
-        cv2.resize(np.eye(old, dtype=np.float32), (old, new), interpolation=cv2.INTER_CUBIC)
-        for old, new in zip(table.shape, grid, strict=False)
-    )
-    wide = product("xw,hwc->hxc", across, table, jnp.float32)
-    return product("yh,hxc->yxc", down, wide, jnp.float32)
+def bicubic(old: int, new: int) -> Array:
+    """The (new, old) matrix that stretches an axis bicubically."""
+    return jnp.asarray(cv2.resize(np.eye(old, dtype=np.float32), (old, new), interpolation=cv2.INTER_CUBIC))
 
 
 def _side_by_side(first: np.ndarray, second: np.ndarray) -> Array:

@@ -125,5 +125,5 @@ def _layer(layer: Layer, x: Array, turn: tuple[Array, Array], bank: Bank) -> Arr
     x += own.mix(attend(queries[None], keys[None], normal[None], dtype)[0])
     queries = positions.rotated(other.queries(other.norm(x, EPSILON)), *turn)
     keys = positions.rotated(other.keys(bank.keys), *bank.turn)
-    x += other.mix(attend(queries[None], keys[None], bank.values[None], dtype, bank.bias)[0])
+    x += other.mix(attend(queries[None], keys[None], bank.values[None], dtype, bias=bank.bias)[0])
     return x + perceptron(layer.perceptron, layer.norm(x, EPSILON))

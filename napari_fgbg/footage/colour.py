@@ -5,9 +5,11 @@ from __future__ import annotations
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
 
-BT709, UNSPECIFIED, BT601 = 1, 2, 5
+BT709, UNSPECIFIED = 1, 2
+WIDE_PRIMARIES = (ColorPrimaries.BT2020, ColorPrimaries.SMPTE431, ColorPrimaries.SMPTE432)
+HDR_CURVES = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
 LUMA_WEIGHTS = {BT709: (0.2126, 0.0722), 7: (0.212, 0.087), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}
 """Of red and blue, by matrix code (ITU-T H.273). All others are read as BT.601."""
 
@@ -26,6 +28,11 @@ def ycbcr_matrix(code: int, bits: int, *, full_range: bool = False) -> np.ndarra
             [0, 0, 0, 1],
         ]
     )
+
+
+def colour_tags(frame: av.VideoFrame) -> tuple[int, int]:
+    primaries, curve = frame.color_primaries, frame.color_trc
+    return primaries if primaries in WIDE_PRIMARIES else BT709, curve if curve in HDR_CURVES else BT709
 
 
 def plane_array(plane: av.video.plane.VideoPlane, dtype: type[np.generic]) -> np.ndarray:

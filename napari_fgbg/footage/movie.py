@@ -15,7 +15,7 @@ from av.container import InputContainer
 from napari_fgbg.errors import FgbgError
 from napari_fgbg.footage import timecode
 from napari_fgbg.footage.cache import AHEAD
-from napari_fgbg.footage.colour import Converter
+from napari_fgbg.footage.colour import Converter, colour_tags
 from napari_fgbg.footage.container import check_complete, open_video
 from napari_fgbg.footage.frame_index import Entry, FrameIndex, decode, numbered, packets
 from napari_fgbg.footage.limits import check_size
@@ -56,6 +56,7 @@ class MovieSource(Source):
                 pixel_aspect=self._turn.aspect(Fraction(stream.sample_aspect_ratio or 1)),
                 rate=rate,
                 timecode=_timecode(container, stream),
+                tags=colour_tags(first),
             )
         self.numbers = range(len(self._index.shown))
         self.sequential = not self._index.intra

@@ -1,0 +1,113 @@
+"""The names of the files that an export writes, and whether it may write them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from napari_fgbg.errors import FgbgError
+from napari_fgbg.export.job import Job
+from napari_fgbg.export.names import file_names
+from napari_fgbg.export.settings import FORMATS
+from napari_fgbg.footage import SUFFIXES
+from napari_fgbg.footage.listing import PLACEHOLDER
+
+MOST_MOVIES = 32
+"""Each movie has an encoder open for the whole export."""
+
+
+class Output(NamedTuple):
+    """A file or a sequence, holding some objects. `name` gives the file's name for a frame index."""
+
+    numbers: tuple[int, ...]
+    name: Callable[[int], str]
+
+
+class Destination:
+    """A folder gets one matte or cut-out an object; a file name or a pattern gets all of them together."""
+
+    def __init__(self, job: Job, out: Path) -> None:
+        self._job, self._kind = job, FORMATS[job.settings.format]
+        out = Path(out).expanduser().absolute()
+        suffix = "" if out.is_dir() else out.suffix.lower()
+        if suffix == self._kind.suffix:
+            self.folder, self.outputs = out.parent, [Output(job.numbers, self._namer(out.name))]
+        elif suffix in (*SUFFIXES, ".csv"):
+            raise FgbgError(
+                f"{out} is no name for {job.settings.format}. Give a folder, or a {self._kind.suffix} name."
+            )
+        else:
+            self.folder, self.outputs = out, self._in_folder()
+
+    def files(self) -> Iterator[tuple[int, int, str]]:
+        """Each file's place in `outputs`, its frame index (the first, for a movie or table), and its name."""
+        frames = self._job.frames if self._kind.is_sequence else self._job.frames[:1]
+        return ((place, i, output.name(i)) for place, output in enumerate(self.outputs) for i in frames)
+
+    def check(self, *, overwrite: bool) -> None:
+        # Resolving first keeps "new/../plate" from passing as a folder that does not exist yet.
+        folder = self.folder.resolve()
+        nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
+        if not nearest.is_dir():
+            raise FgbgError(f"{nearest} is a file, not a folder. Choose another place for the export.")
+        if not os.access(nearest, os.W_OK | os.X_OK):
+            raise FgbgError(
+                f"The folder {nearest} cannot be written to. Choose another place for the export."
+            )
+        if nearest != folder:
+            return
+        clip, existing = self._job.clip, 0
+        sources = {_identity(file) for file in clip.files} - {None}
+        beside = bool(clip.files) and any(
+            _identity(each) == _identity(folder)
+            for each in {clip.files[0].parent, clip.files[0].resolve().parent}
+        )
+        for _, _, name in self.files():
+            target = folder / name
+            exists = os.path.lexists(target)
+            if (beside and clip.claims(name)) or (exists and _identity(target) in sources):
+                raise FgbgError(f"{target} is, or would be taken for, the source footage. Export elsewhere.")
+            if exists and target.is_dir():
+                raise FgbgError(f"{target} is a folder. Move it, or export elsewhere.")
+            if exists and not existing:
+                first = target
+            existing += exists
+        if existing and not overwrite:
+            found = f"{first} already exists" + f", with {existing - 1} more" * (existing > 1)
+            raise FgbgError(f"{found}. Export elsewhere, or choose to overwrite (--overwrite).")
+
+    def _in_folder(self) -> list[Output]:
+        job, kind = self._job, self._kind
+        if job.settings.format == "labels":
+            return [Output(job.numbers, lambda index: job.clip.stem(index) + kind.suffix)]
+        if "cutout" not in kind.options or job.settings.layered:
+            return [Output(job.numbers, self._namer(kind.name + kind.suffix))]
+        if not kind.is_sequence and len(job.numbers) > MOST_MOVIES:
+            raise FgbgError(
+                f"{len(job.numbers)} objects would need as many movies, and the limit is {MOST_MOVIES} at once. "
+                f"Export fewer, or give a {kind.suffix} name to have them in one."
+            )
+        names = file_names(job.things)
+        return [Output((number,), self._namer(names[number] + kind.suffix)) for number in job.numbers]
+
+    def _namer(self, name: str) -> Callable[[int], str]:
+        if not self._kind.is_sequence:
+            return lambda index: name
+        clip = self._job.clip
+        stem, suffix = name[: -len(self._kind.suffix)], name[-len(self._kind.suffix) :]
+        head, digits, tail = f"{stem}.", clip.padding, suffix
+        if place := PLACEHOLDER.search(stem):
+            head, tail = stem[: place.start(3)], stem[place.end() :] + suffix
+            digits = len(place[3]) if place[3][0] in "#@" else int(place[3].strip("%d$F") or 0)
+        return lambda index: f"{head}{str(clip.numbers[index]).zfill(digits)}{tail}"
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """The same for a file and every link to it."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino

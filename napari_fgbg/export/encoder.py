@@ -1,0 +1,82 @@
+"""Writing one movie, through PyAV, with the plate's timing."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple, cast
+
+import av
+import numpy as np
+from av.video.reformatter import ColorRange
+
+from napari_fgbg.export.job import Job
+from napari_fgbg.footage.colour import BT709, plane_array
+from napari_fgbg.footage.source import Timing, exact_rate
+
+RGB_MATRIX = 0
+
+
+class Codec(NamedTuple):
+    container: str
+    name: str
+    pixels: str
+    options: Mapping[str, str]
+
+
+class Encoder:
+    """`tags` are the codes of the primaries and the transfer curve. Y'CbCr is BT.709, of limited range."""
+
+    def __init__(self, path: Path, job: Job, codec: Codec, tags: tuple[int, int]) -> None:
+        clip, self._first = job.clip, job.frames.start
+        rate, timing = clip.rate, job.timing
+        if not clip.rate_known or rate < 1:
+            # A time-lapse played at its true rate would show one frame for minutes.
+            rate = exact_rate(job.settings.rate)
+            timing = Timing.regular(len(clip), rate)
+        self._ticks, self._unit = timing
+        self._durations: dict[int | None, int] = {}
+        self._container = av.open(str(path), "w", format=codec.container)
+        if stated := job.timecode(self._first):
+            self._container.metadata["timecode"] = stated
+        self._stream = cast(av.VideoStream, self._container.add_stream(codec.name, rate, dict(codec.options)))
+        context = self._stream.codec_context
+        self._stream.time_base = context.time_base = self._unit
+        context.height, context.width = clip.frame_size
+        context.pix_fmt, context.sample_aspect_ratio = codec.pixels, clip.pixel_aspect
+        context.color_primaries, context.color_trc = tags
+        ycbcr = codec.pixels.startswith("yuv")
+        context.colorspace = BT709 if ycbcr else RGB_MATRIX
+        context.color_range = ColorRange.MPEG if ycbcr else ColorRange.JPEG
+
+    def frame(self, planes: Iterable[np.ndarray]) -> av.VideoFrame:
+        """A frame of the codec's pixel format, from the values of each of its planes."""
+        frame = av.VideoFrame(self._stream.width, self._stream.height, self._stream.format.name)
+        for plane, values in zip(frame.planes, planes, strict=True):
+            plane_array(plane, values.dtype.type)[:] = values
+        return frame
+
+    def add(self, index: int, frame: av.VideoFrame) -> None:
+        context = self._stream.codec_context
+        frame.colorspace, frame.color_range = context.colorspace, context.color_range
+        frame.color_primaries, frame.color_trc = context.color_primaries, context.color_trc
+        frame.pts, frame.time_base = self._ticks[index] - self._ticks[self._first], self._unit
+        self._durations[frame.pts] = self._ticks[index + 1] - self._ticks[index]
+        self._encode(frame)
+
+    def finish(self) -> None:
+        self._encode(None)
+        self._container.close()
+
+    def close(self) -> None:
+        with contextlib.suppress(av.FFmpegError):
+            self._container.close()
+
+    def _encode(self, frame: av.VideoFrame | None) -> None:
+        try:
+            for packet in self._stream.encode(frame):
+                packet.duration = self._durations.pop(packet.pts)
+                self._container.mux(packet)
+        except av.FFmpegError as error:
+            raise OSError(error.errno, error.strerror) from error

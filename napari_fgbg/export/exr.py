@@ -1,0 +1,68 @@
+"""EXR sequences: the matte or the premultiplied cut-out in RGBA, and perhaps a layer for each object."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import OpenImageIO as oiio
+
+from core_jax import Box, Patch
+from napari_fgbg.export.image import write_image
+from napari_fgbg.export.job import Job
+from napari_fgbg.export.layers import Layers, LayerWriter, paste
+from napari_fgbg.export.names import layer_names
+from napari_fgbg.footage import timecode
+
+STRIP_VALUES = 1 << 22
+"""About how many values are held at once, however many layers there are."""
+
+
+def exr_spec(job: Job, index: int, channels: list[str], kind: str) -> oiio.ImageSpec:
+    """A ZIP-compressed header with RGBA first, and the plate's display window, aspect, rate and timecode."""
+    clip = job.clip
+    spec = oiio.ImageSpec(clip.frame_size[1], clip.frame_size[0], 4 + len(channels), kind)
+    spec.channelnames = ("R", "G", "B", "A", *channels)
+    spec.alpha_channel = 3
+    spec.y, spec.x = spec.full_y, spec.full_x = clip.format.origin
+    spec["compression"] = "zip"
+    spec["PixelAspectRatio"] = float(clip.pixel_aspect)
+    if clip.rate_known:
+        spec.attribute("FramesPerSecond", oiio.TypeRational, clip.rate.as_integer_ratio())
+    if (stated := job.timecode(index)) and (bits := timecode.packed(stated)) is not None:
+        spec.attribute("smpte:TimeCode", oiio.TypeTimeCode, (bits, 0))
+    return spec
+
+
+def strips(spec: oiio.ImageSpec) -> Iterator[tuple[Box, np.ndarray]]:
+    """Zeroed float32 strips of the image, in whole blocks of ZIP's 16 rows, each with the box it covers."""
+    rows = 16 * max(STRIP_VALUES // (16 * spec.width * spec.nchannels), 1)
+    for top in range(0, spec.height, rows):
+        box = Box(top, 0, min(rows, spec.height - top), spec.width)
+        yield box, np.zeros((*box.size, spec.nchannels), np.float32)
+
+
+class ExrWriter(LayerWriter):
+    linear = True
+
+    @cached_property
+    def _channels(self) -> list[str]:
+        names = layer_names(self.job.things)
+        return [f"{names[number]}.A" for number in self.job.numbers] if self.job.settings.layered else []
+
+    def write(self, index: int, computed: Layers) -> None:
+        form = self.job.clip.format
+        fits_half = not self.job.settings.cutout or form.bits == 8 or (form.linear and form.bits == 16)
+        spec = exr_spec(self.job, index, self._channels, "half" if fits_half else "float")
+        layers = list(computed.alphas.values()) if self._channels else []
+        for place, image in enumerate(computed.images):
+            write_image("openexr", self.stage.path(place, index), spec, _filled(spec, image, layers))
+
+
+def _filled(spec: oiio.ImageSpec, image: Patch, layers: list[Patch]) -> Iterator[np.ndarray]:
+    for box, strip in strips(spec):
+        paste(image, strip[..., :4], box)
+        for channel, layer in enumerate(layers, 4):
+            paste(layer, strip[..., channel : channel + 1], box)
+        yield strip

@@ -1,0 +1,96 @@
+"""Mattes and cut-outs as float32 patches, and their place on the frame."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from core_jax import Box, Patch
+from napari_fgbg.export.job import Job
+from napari_fgbg.export.writer import Writer
+from napari_fgbg.footage import Clip
+from napari_fgbg.footage.tone import to_light, to_srgb
+
+NOWHERE = Patch(Box(0, 0, 0, 0), np.zeros((0, 0), np.float32))
+CONTEXT = 8
+"""Pixels of background around a matte from which its colour is estimated."""
+
+
+class Layers(NamedTuple):
+    """One frame: each exported object's (h, w) alpha, and each output's (h, w) matte or (h, w, 4) cut-out."""
+
+    alphas: dict[int, Patch]
+    images: list[Patch]
+
+
+class LayerWriter(Writer):
+    """Cut-outs are in linear light and premultiplied if `linear`; otherwise straight, and in 0..1."""
+
+    linear = False
+
+    def compute(self, index: int) -> Layers:
+        found = self.job.source.alphas(index)
+        alphas = {number: found.get(number, NOWHERE) for number in self.job.numbers}
+        images = [together(alphas[number] for number in output.numbers) for output in self.stage.outputs]
+        if self.job.settings.cutout:
+            images = [_cutout(self.job, index, matte, linear=self.linear) for matte in images]
+        return Layers(alphas, images)
+
+
+def together(alphas: Iterable[Patch]) -> Patch:
+    """The sum of some alphas, which never overlap by more than 1 but for rounding."""
+    shown = [alpha for alpha in alphas if alpha.box.area]
+    if not shown:
+        return NOWHERE
+    box = functools.reduce(Box.union, (alpha.box for alpha in shown))
+    total = np.zeros(box.size, np.float32)
+    for alpha in shown:
+        total[alpha.box.slices(box)] += alpha.values
+    total[total > 1 - 1e-6] = 1
+    return Patch(box, total)
+
+
+def paste(patch: Patch, canvas: np.ndarray, box: Box) -> np.ndarray:
+    """Copy a patch onto an (h, w, channels) array that covers `box`. A matte goes in every channel."""
+    both = patch.box.intersection(box)
+    if both.area:
+        canvas[both.slices(box)] = np.atleast_3d(patch.values[both.slices(patch.box)])
+    return canvas
+
+
+def quantised(patch: Patch, size: tuple[int, int], channels: int, bits: int) -> np.ndarray:
+    """(H, W, channels) uint8 or uint16 over the whole frame."""
+    canvas = np.zeros((*size, channels), np.uint8 if bits == 8 else np.uint16)
+    return paste(Patch(patch.box, np.rint(patch.values * ((1 << bits) - 1))), canvas, Box(0, 0, *size))
+
+
+def _cutout(job: Job, index: int, matte: Patch, *, linear: bool) -> Patch:
+    if not matte.box.area:
+        return matte
+    clip = job.clip
+    box = matte.box.padded(CONTEXT).within(clip.frame_size)
+    alpha = paste(matte, np.zeros((*box.size, 1), np.float32), box)
+    colour = _plate(clip, index, box, linear=linear)
+    if ((alpha > 0) & (alpha < 1)).any():
+        from core_jax.matting import foreground
+
+        colour = np.where(alpha < 1, foreground(colour, alpha[..., 0]), colour)
+    if not linear:
+        colour = np.clip(to_srgb(colour) if clip.format.linear else colour, 0, 1)
+    elif clip.ndim == 4 and not clip.format.linear:
+        colour = to_light(colour)
+    return Patch(box, np.dstack([colour * (alpha if linear else alpha > 0), alpha]))
+
+
+def _plate(clip: Clip, index: int, box: Box, *, linear: bool) -> np.ndarray:
+    """(h, w, 3) float32, with white at 1. Light, and grey measurements bound for EXR, keep their values."""
+    low, high = 0.0, 1.0
+    if clip.dtype in (np.uint8, np.uint16):
+        high = np.iinfo(clip.dtype).max
+    elif not clip.format.linear and not (linear and clip.ndim == 3):
+        low, high = clip.tone.low, clip.tone.high
+    crop = np.nan_to_num(np.atleast_3d(clip[index][box.slices()]).astype(np.float32), posinf=65504, neginf=0)
+    return np.broadcast_to((crop - low) / (high - low), (*box.size, 3)).copy()

@@ -1,0 +1,64 @@
+"""ProRes 4444 and FFV1: the matte in colour and in alpha, or a cut-out with straight alpha."""
+
+from __future__ import annotations
+
+import av
+import cv2
+import numpy as np
+
+from core_jax import Patch
+from napari_fgbg.export.encoder import Codec, Encoder
+from napari_fgbg.export.job import Job
+from napari_fgbg.export.layers import Layers, LayerWriter, quantised
+from napari_fgbg.export.stage import Stage
+from napari_fgbg.footage.colour import BT709, ycbcr_matrix
+
+
+class _MovieWriter(LayerWriter):
+    def __init__(self, job: Job, stage: Stage, codec: Codec) -> None:
+        super().__init__(job, stage)
+        tags = job.clip.format.tags if job.settings.cutout else (BT709, BT709)
+        paths = [stage.path(place, job.frames.start) for place in range(len(stage.outputs))]
+        self._encoders = [Encoder(path, job, codec, tags) for path in paths]
+
+    def _frame(self, encoder: Encoder, image: Patch) -> av.VideoFrame:
+        raise NotImplementedError
+
+    def write(self, index: int, computed: Layers) -> None:
+        for encoder, image in zip(self._encoders, computed.images, strict=True):
+            encoder.add(index, self._frame(encoder, image))
+
+    def finish(self) -> None:
+        for encoder in self._encoders:
+            encoder.finish()
+
+    def close(self) -> None:
+        for encoder in self._encoders:
+            encoder.close()
+
+
+class ProresWriter(_MovieWriter):
+    def __init__(self, job: Job, stage: Stage) -> None:
+        # A fixed, fine quantiser keeps a matte's edge from ringing, and skips the slow search for one.
+        options = {"profile": "4", "vendor": "apl0", "alpha_bits": "16", "global_quality": str(2 * 118)}
+        super().__init__(job, stage, Codec("mov", "prores_ks", "yuva444p10le", options))
+
+    def _frame(self, encoder: Encoder, image: Patch) -> av.VideoFrame:
+        matrix = np.zeros((4, 5))
+        matrix[:3, [0, 1, 2, 4]] = ycbcr_matrix(BT709, 10)[:3]
+        matrix[3, 3] = 1023
+        matrix[:, :4] /= 65535
+        codes = cv2.transform(quantised(image, self.job.clip.frame_size, 4, 16), matrix)
+        return encoder.frame(np.moveaxis(codes, 2, 0))
+
+
+class Ffv1Writer(_MovieWriter):
+    def __init__(self, job: Job, stage: Stage) -> None:
+        pixels = "bgra" if job.bits == 8 else "gbrap16le"
+        super().__init__(job, stage, Codec("matroska", "ffv1", pixels, {"level": "3", "g": "1"}))
+
+    def _frame(self, encoder: Encoder, image: Patch) -> av.VideoFrame:
+        rgba = quantised(image, self.job.clip.frame_size, 4, self.job.bits)
+        if self.job.bits == 8:
+            return av.VideoFrame.from_ndarray(cv2.cvtColor(rgba, cv2.COLOR_RGBA2BGRA), "bgra")
+        return encoder.frame(rgba[..., channel] for channel in (1, 2, 0, 3))

@@ -1,0 +1,46 @@
+"""The formats, and what can be chosen about them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import BeforeValidator, Field
+
+from core_jax.settings import Settings
+
+
+class FileFormat(NamedTuple):
+    """`options` are the fields of `ExportSettings` that apply. `name` is the file's, given only a folder."""
+
+    title: str
+    suffix: str
+    is_sequence: bool
+    name: str
+    options: tuple[str, ...] = ()
+
+
+FORMATS: Mapping[str, FileFormat] = {
+    "labels": FileFormat("Label images (PNG)", ".png", True, "labels"),
+    "png": FileFormat("PNG sequence", ".png", True, "matte", ("cutout", "depth")),
+    "exr": FileFormat("EXR sequence", ".exr", True, "matte", ("cutout", "layered")),
+    "cryptomatte": FileFormat("Cryptomatte (EXR)", ".exr", True, "cryptomatte"),
+    "prores": FileFormat("ProRes 4444 (MOV)", ".mov", False, "matte", ("cutout", "rate")),
+    "ffv1": FileFormat("FFV1, lossless (MKV)", ".mkv", False, "matte", ("cutout", "depth", "rate")),
+    "csv": FileFormat("Table (CSV)", ".csv", False, "tracks", ("rate",)),
+    "preview": FileFormat("Preview (H.264 MP4)", ".mp4", False, "preview", ("rate",)),
+}
+
+
+class ExportSettings(Settings):
+    format: Literal["labels", "png", "exr", "cryptomatte", "prores", "ffv1", "csv", "preview"] = Field(
+        "labels", description="What to write."
+    )
+    cutout: bool = Field(False, description="Write the object's colour with its alpha, not the matte alone.")
+    depth: Annotated[Literal["auto", "8", "16"], BeforeValidator(str)] = Field(
+        "auto", description="Bits a channel in PNG and FFV1. Auto is 16 if the footage is deeper than 8."
+    )
+    layered: bool = Field(False, description="One EXR a frame with a layer for each object.")
+    rate: float = Field(
+        24.0, ge=1e-6, le=1e5, description="Frames a second, for footage that does not state its own."
+    )

@@ -1,0 +1,45 @@
+"""What an export reads."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Protocol
+
+import numpy as np
+
+from core_jax import Patch, Result
+from napari_fgbg.footage import Clip
+
+
+class Thing(Protocol):
+    """An object. `number` is its value in label images, and `colour` is RGB in 0..255."""
+
+    @property
+    def number(self) -> int: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def colour(self) -> tuple[int, int, int]: ...
+
+
+class ExportSource(Protocol):
+    """A project, or a `LabelSource`. Frames are indices into `clip`. It is read from one thread."""
+
+    @property
+    def clip(self) -> Clip: ...
+    @property
+    def objects(self) -> Mapping[int, Thing]: ...
+    @property
+    def frames(self) -> range:
+        """The frames in use."""
+
+    def labels(self, frame: int) -> np.ndarray:
+        """(H, W) integers: each pixel's object, or 0."""
+
+    def result(self, number: int, frame: int) -> Result | None: ...
+
+    def alphas(self, frame: int) -> dict[int, Patch]:
+        """float32 alpha over a whole-pixel box, for each object that shows."""
+
+    def unfinished(self, number: int, frames: range) -> list[int]:
+        """Those of the frames that are untracked or stale."""

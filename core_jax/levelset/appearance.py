@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import cv2
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
 from core_jax.levelset.regions import Embeddings, Posteriors, region_of
 
-SHAPE_FLOOR = 0.02
+SHAPE_FLOOR = 0.01
 """The top-down shape is kept this far from 0 and 1, so that overwhelming colour can still overrule it."""
+COLOUR_FLOOR = 0.05
+"""The weight of a uniform density added to each histogram, so that no colour is impossible."""
 
 
 class View(NamedTuple):
@@ -34,33 +35,24 @@ class Appearance(NamedTuple):
     sizes: Float[Array, " 4"]
 
 
-def colour_bins(picture: np.ndarray, bins: int, space) -> np.ndarray:
+def colour_bins(picture: np.ndarray, bins: int) -> np.ndarray:
     """(h, w) int32 histogram bin of each pixel of an (h, w, 3) uint8 RGB picture."""
-    if space != "rgb":
-        picture = cv2.cvtColor(
-            picture,
-            {
-                "lab": cv2.COLOR_RGB2Lab,
-                "yuv": cv2.COLOR_RGB2YCrCb,
-                "hsv": cv2.COLOR_RGB2HSV_FULL,
-                "lab2": cv2.COLOR_RGB2Lab,
-            }[space],
-        )
-    if space == "lab2":
-        picture = np.clip((picture.astype(np.int32) - 128) * np.array([1, 2, 2]) + 128, 0, 255)
-    levels = picture.astype(np.int32) * bins >> 8
+    levels = picture.astype(np.int32) * bins // 256
     return (levels[..., 0] * bins + levels[..., 1]) * bins + levels[..., 2]
 
 
-def measure(view: View, phi: Embeddings, bins: int, blur) -> Appearance:
-    """The appearance of the regions on one frame. An empty region's histogram is all zero."""
+def measure(view: View, phi: Embeddings, bins: int) -> Appearance:
+    """The appearance of the regions on one frame. An empty region borrows its other half's colours."""
     counts = jnp.zeros((4, bins**3)).at[region_of(phi), view.colour].add(view.seen.astype(jnp.float32))
     sizes = counts.sum(axis=1)
-    c = counts.reshape(4, bins, bins, bins)
-    k = jnp.eye(bins) + blur * (jnp.eye(bins, k=1) + jnp.eye(bins, k=-1))
-    k = k / k.sum(1, keepdims=True)
-    counts = jnp.einsum("rijk,ia,jb,kc->rabc", c, k, k, k).reshape(4, -1)
-    return Appearance(counts / jnp.maximum(sizes, 1)[:, None], sizes)
+    histograms = counts / jnp.maximum(sizes, 1)[:, None]
+    return Appearance(jnp.where(sizes[:, None] > 0, histograms, histograms[jnp.array([1, 0, 3, 2])]), sizes)
+
+
+def object_colours(appearance: Appearance) -> Float[Array, " colours"]:
+    """The histogram of the whole object."""
+    sizes = appearance.sizes[:2, None]
+    return (appearance.histograms[:2] * sizes).sum(axis=0) / jnp.maximum(sizes.sum(), 1)
 
 
 def learn(old: Appearance, new: Appearance, object_rate: float, background_rate: float) -> Appearance:
@@ -69,12 +61,12 @@ def learn(old: Appearance, new: Appearance, object_rate: float, background_rate:
     return Appearance(old.histograms + rates[:, None] * (new.histograms - old.histograms), new.sizes)
 
 
-def posteriors(view: View, appearance: Appearance, floor) -> Posteriors:
+def posteriors(view: View, appearance: Appearance) -> Posteriors:
     """P_k = P(y | M_k) P(M_k | h) / Σ η_l P(y | M_l), of (22), times the number of cells.
 
     Both regions of the object take the top-down shape, and both of the surroundings its complement (24-27).
     """
-    likelihoods = appearance.histograms[:, view.colour] + floor / appearance.histograms.shape[1]
+    likelihoods = appearance.histograms[:, view.colour] + COLOUR_FLOOR / appearance.histograms.shape[1]
     sizes = jnp.maximum(appearance.sizes, 1)
     evidence = (likelihoods * (sizes / sizes.sum())[:, None, None]).sum(axis=0, keepdims=True)
     shape = jnp.clip(view.shape, SHAPE_FLOOR, 1 - SHAPE_FLOOR)

@@ -1,42 +1,42 @@
-"""Drift correction: keeping an even margin between the outline and its window (Bibby and Reid, ECCV 2008)."""
+"""Where the window lies: drift correction (Bibby and Reid, ECCV 2008), and the frame's edge."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from core_jax.levelset.settings import LevelSetSettings
-from core_jax.outline import redistance as _r, signed_distance
-from core_jax.window import Box, Patch, Size, bounds, coverage
+from core_jax.window import Box, bounds, coverage
+
+GAIN = 0.5
+"""The share of its drift that the window makes up each frame, so that a stray speck does not throw it."""
+SMALLEST_CELL = 0.5
+"""Pixels. A smaller cell adds no detail, and shortens the reach of registration."""
+MOST_ELONGATED = 3.0
+"""The window's long side over its short one, at most."""
 
 
 def framing(extent: Box, settings: LevelSetSettings) -> Box:
     """The window that leaves the set margin on each side of an object's box."""
     height, width = (side / (1 - 2 * settings.margin) for side in (extent.height, extent.width))
-    least = max(settings.mincell * settings.grid, max(height, width) / settings.aspect)
+    least = max(SMALLEST_CELL * settings.grid, max(height, width) / MOST_ELONGATED)
     return Box.around(*extent.centre, max(height, least), max(width, least))
 
 
-def extent_of(inside: np.ndarray, window: Box) -> Box:
-    """The box, in frame pixels, around the true cells of a window."""
-    cells = bounds(inside)
-    down, across = window.height / inside.shape[0], window.width / inside.shape[1]
+def extent_of(contour: np.ndarray, window: Box, frame: tuple[int, ...]) -> Box | None:
+    """The box, in frame pixels, around the part of a window's object that is in the frame, if any is."""
+    cells = bounds((contour > 0) & coverage(frame, window, contour.shape))
+    down, across = window.height / contour.shape[0], window.width / contour.shape[1]
     box = Box(cells.top * down, cells.left * across, cells.height * down, cells.width * across)
-    return box.shifted(window.top, window.left)
+    return box.shifted(window.top, window.left) if cells.area else None
 
 
 def corrected(window: Box, contour: np.ndarray, frame: tuple[int, ...], settings: LevelSetSettings) -> Box:
-    """The window moved part of the way to the one that frames the visible part of its contour."""
-    inside = (contour > 0) & coverage(frame, window, contour.shape)
-    if not inside.any():
+    """The window, shifted and scaled part of the way to the one that frames its contour evenly."""
+    extent = extent_of(contour, window, frame)
+    if extent is None:
         return window
-    target = framing(extent_of(inside, window), settings)
-    return Box(*(now + settings.gain * (goal - now) for now, goal in zip(window, target, strict=True)))
-
-
-def carried(phi: Patch, window: Box, size: Size, redist=True) -> np.ndarray:
-    """An embedding function on the cells of another window, as a signed distance in those cells."""
-    v = phi.resample(window, size)
-    return redistance(v) if redist else v
+    goal = framing(extent, settings)
+    return Box(*(now + GAIN * (then - now) for now, then in zip(window, goal, strict=True)))
 
 
 def continued(contour: np.ndarray, window: Box, frame: tuple[int, ...]) -> np.ndarray:
@@ -47,8 +47,3 @@ def continued(contour: np.ndarray, window: Box, frame: tuple[int, ...]) -> np.nd
     rows, columns = seen.slices()
     rims = (rows.start, contour.shape[0] - rows.stop), (columns.start, contour.shape[1] - columns.stop)
     return np.pad(contour[rows, columns], rims, mode="edge")
-
-
-def redistance(field: np.ndarray) -> np.ndarray:
-    whole = signed_distance(field > 0)
-    return np.where(np.abs(whole) < 0.6, _r(field), whole)

@@ -6,6 +6,8 @@ scale·x + (rows, columns) cells from the centre of a wider search area that has
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -22,6 +24,20 @@ MOST_SCALING = 1.25
 """The largest change of size between two frames. A contour that fits nothing would otherwise collapse."""
 DAMPING = 1e-3
 """Added to the Hessian's diagonal, for a window with no evidence in some direction."""
+LONGER, SHORTER, LONGEST = 1.3, 0.4, 6.0
+"""The step's length grows while the objective climbs along it, and shrinks once it has overshot.
+
+Σ ggᵀ/P² only approximates the Hessian: far from the maximum a plain step is a fraction of a cell, and at a
+clean edge it is twice too long, and swings from side to side for ever.
+"""
+
+
+class _Search(NamedTuple):
+    pose: Pose
+    step: Float[Array, " 3"]
+    stride: Array
+    travel: Array
+    count: Array
 
 
 def step_jacobian(phi: Grid, slope: tuple[Grid, Grid]) -> Jacobian:
@@ -52,25 +68,24 @@ def register(phi: Embeddings, posteriors: Posteriors, steps: int) -> Pose:
     )
     scene = jnp.stack([posteriors[0], posteriors[1], blend(phi.outer, posteriors[2], posteriors[3])])
 
-    def newton(carry: tuple[Pose, Array, Array]) -> tuple[Pose, Array, Array]:
-        pose, _, count = carry
-        first, second, outside = _through(pose, scene, size)
+    def newton(search: _Search) -> _Search:
+        first, second, outside = _through(search.pose, scene, size)
         probability = blend(phi.contour, blend(phi.inner, first, second), outside)
         scores = (warp_gradient(phi, jacobians, first, second, outside) / probability[None]).reshape(3, -1)
-        hessian = jnp.matmul(scores, scores.T, precision="highest")
-        hessian += DAMPING * jnp.diag(jnp.diag(hessian) + 1)
-        step = _solve(hessian, scores.sum(axis=1))
+        slope, hessian = scores.sum(axis=1), jnp.matmul(scores, scores.T, precision="highest")
+        overshot = (slope * search.step).sum() < 0
+        stride = jnp.minimum(search.stride * jnp.where(overshot, SHORTER, LONGER), LONGEST)
+        step = stride * _solve(hessian + DAMPING * jnp.diag(jnp.diag(hessian) + 1), slope)
         # The step warps Φ, so the window takes the inverse warp.
-        scale = jnp.clip(pose[0] / (1 + step[0]), 1 / MOST_SCALING, MOST_SCALING)
-        moved = jnp.concatenate([scale[None], pose[1:] - scale * step[1:]])
-        return moved, jnp.abs((moved - pose) * jnp.array([max(size) / 2, 1, 1])).max(), count + 1
+        scale = jnp.clip(search.pose[0] / (1 + step[0]), 1 / MOST_SCALING, MOST_SCALING)
+        pose = jnp.concatenate([scale[None], search.pose[1:] - scale * step[1:]])
+        travel = jnp.abs((pose - search.pose) * jnp.array([max(size) / 2, 1, 1])).max()
+        return _Search(pose, step, stride, travel, search.count + 1)
 
-    def unsettled(carry: tuple[Pose, Array, Array]) -> Array:
-        return (carry[1] > CONVERGED) & (carry[2] < steps)
-
-    return jax.lax.while_loop(unsettled, newton, (jnp.array([1.0, 0, 0]), jnp.array(jnp.inf), jnp.array(0)))[
-        0
-    ]
+    start = _Search(
+        jnp.array([1.0, 0, 0]), jnp.zeros(3), jnp.array(1 / LONGER), jnp.array(jnp.inf), jnp.array(0)
+    )
+    return jax.lax.while_loop(lambda now: (now.travel > CONVERGED) & (now.count < steps), newton, start).pose
 
 
 def _centred(count: int) -> Float[Array, " count"]:

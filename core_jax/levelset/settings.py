@@ -8,21 +8,42 @@ from core_jax.settings import Settings
 
 
 class LevelSetSettings(Settings):
-    regions: Literal[2, 4] = Field(4, description="Colour models: 4 splits both object and surroundings.")
-    grid: int = Field(128, ge=48, le=512, description="Cells along the window's side. More is finer, slower.")
-    margin: float = Field(0.15, ge=0.05, le=0.35, description="x")
-    bins: int = Field(32, ge=4, le=64, description="x")
-    object_rate: float = Field(0.02, ge=0, le=1, description="x")
-    background_rate: float = Field(0.1, ge=0, le=1, description="x")
-    registration_steps: int = Field(40, ge=0, le=200, description="x")
-    evolution_steps: int = Field(15, ge=0, le=500, description="x")
-    smoothness: float = Field(2.0, ge=0, le=4, description="x")
-    space: str = "rgb"
-    floor: float = 0.05
-    blur: float = 0.0
-    gain: float = 0.5
-    redist: int = 1
-    mincell: float = 0.5
-    aspect: float = 3.0
-    bmove: int = 0
-    absent: float = 0.3
+    """What the paper leaves open, and the two things that it varies or names: the regions and λ."""
+
+    regions: Literal[2, 4] = Field(
+        4,
+        description="Colour models: 4 splits both the object and its surroundings in two; 2 splits neither.",
+    )
+    grid: int = Field(
+        128, ge=48, le=512, description="Cells along each side of the window. More is finer and slower."
+    )
+    margin: float = Field(
+        0.15,
+        ge=0.05,
+        le=0.35,
+        description="Share of the window kept clear on each side. More suits fast objects, and is coarser.",
+    )
+    bins: int = Field(
+        32, ge=4, le=64, description="Histogram bins for each of R, G and B. Fewer tolerate changing light."
+    )
+    object_rate: float = Field(
+        0.02,
+        ge=0,
+        le=1,
+        description="Share of the object's colours relearnt each frame. More adapts sooner, and leaks sooner.",
+    )
+    background_rate: float = Field(
+        0.1, ge=0, le=1, description="Share of the surroundings' colours relearnt each frame."
+    )
+    registration_steps: int = Field(
+        40, ge=0, le=200, description="Most Newton steps a frame. More reach a faster object."
+    )
+    evolution_steps: int = Field(
+        30, ge=0, le=500, description="Steps of the contour a frame. More follow quicker changes of shape."
+    )
+    smoothness: float = Field(
+        2.0,
+        ge=0,
+        le=3,
+        description="Weight of the contour's length (λ). More rounds it and drops thin parts.",
+    )

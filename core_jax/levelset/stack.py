@@ -9,11 +9,14 @@ import numpy as np
 from core_jax.span import Span
 from core_jax.window import Box, Patch
 
+ROUNDING = 1e-3
+"""How far outside 0..1 a probability may stray, as one does after resampling."""
+
 
 class ShapeStack:
-    """The `TopDown` of a (T, H, W) stack of one object's probabilities, read a frame at a time.
+    """The `TopDown` of one object's probabilities, in any (T, H, W) array-like of the clip's shape.
 
-    Floats are in 0..1, with NaN for no opinion. A bool or integer stack is a mask: non-zero on the object.
+    Values are in 0..1, or bool; ½ or NaN is no opinion. The stack is read a frame at a time.
     """
 
     def __init__(self, stack: Any) -> None:
@@ -23,5 +26,11 @@ class ShapeStack:
         return ()
 
     def look(self, span: Span, memory: tuple[()], frame: int, near: Box) -> tuple[tuple[()], Patch]:
-        plane = np.asarray(self._stack[frame])
-        return memory, Patch(Box(0, 0, *plane.shape), np.nan_to_num(plane.astype(np.float32), nan=0.5))
+        plane = np.array(self._stack[frame], np.float32)
+        plane[np.isnan(plane)] = 0.5
+        low, high = plane.min(), plane.max()
+        if low < -ROUNDING or high > 1 + ROUNDING:
+            raise ValueError(
+                f"the shape stack holds {low:g} to {high:g} at index {frame}; scale it to probabilities in 0..1"
+            )
+        return memory, Patch(Box(0, 0, *plane.shape), plane)

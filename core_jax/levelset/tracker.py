@@ -1,42 +1,67 @@
-"""The level-set tracker: register, correct drift, evolve, learn."""
+"""The level-set tracker. On each frame: register, correct drift, evolve, learn."""
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from core_jax.levelset import drift
-from core_jax.levelset.appearance import Appearance, View, colour_bins, learn, measure, posteriors
-from core_jax.levelset.evolution import evolve, evolve_splits
-from core_jax.levelset.regions import Embeddings, region_of, sides
-from core_jax.levelset.registration import register
+from core_jax.levelset import drift, kernels
+from core_jax.levelset.appearance import Appearance, View, colour_bins
+from core_jax.levelset.regions import Embeddings
 from core_jax.levelset.settings import LevelSetSettings
-from core_jax.outline import Outline
-from core_jax.levelset.drift import redistance
+from core_jax.outline import Outline, redistance
 from core_jax.prompt import Prompt
 from core_jax.result import Diagnostics, Result
 from core_jax.scribble import colour_outline
 from core_jax.span import Anchor, Frames, Span, TopDown
 from core_jax.window import Box, Patch, coverage, sample
 
-INNER_LINE, OUTER_LINE = 0.5, 0.6
+SPLIT_LINES = {4: (0.5, 0.6), 2: (2.0, 2.0)}
+"""Where Φf and Φb start, as shares of the window's height. With two regions they lie outside it."""
 SEARCH = 1.5
-SETTLING_ROUNDS, SETTLING_STEPS = 10, 10
+"""Registration sees an area this many times the window's size."""
+LEAST_AREA = 9
+"""Cells. A smaller contour is a speck, and the object is absent."""
+LEAST_SUPPORT = 0.5
+"""The object is absent when the cells inside its contour are, on average, likelier to be background."""
 
 
 class LevelSetState(NamedTuple):
+    """`window`, `phi` and `appearance` are those of the last frame on which the object was present.
+
+    `marked` is its histogram on the anchor, and `memory` belongs to the top-down shape.
+    """
+
     frame: int
     window: Box
     phi: Embeddings
     appearance: Appearance
+    marked: kernels.Colours
     memory: Any
 
 
+class _Scene(NamedTuple):
+    """All that is known of one frame before the object is found on it."""
+
+    picture: np.ndarray
+    shape: Patch | None
+    garbage: Outline
+
+    def view(self, window: Box, cells: int, bins: int) -> View:
+        size = cells, cells
+        seen = coverage(self.picture.shape, window, size) & (self.garbage.distance(window, size) <= 0)
+        if self.shape is None:
+            shape = np.full(size, 0.5, np.float32)
+        else:
+            shape = self.shape.resample(window, size, outside=0.5)
+        return View(colour_bins(sample(self.picture, window, size), bins), shape, seen)
+
+
 class LevelSetTracker:
+    """A `Tracker` by pixel-wise posteriors. Without `top_down`, the shape term is ½ everywhere."""
+
     def __init__(self, frames: Frames, settings: LevelSetSettings, top_down: TopDown | None = None) -> None:
         self._frames = frames
         self._settings = settings
@@ -46,102 +71,70 @@ class LevelSetTracker:
         return colour_outline(self._frames(frame), prompt)
 
     def start(self, span: Span) -> LevelSetState:
-        s = self._settings
-        picture = self._frames(span.anchor.frame)
-        window = Box(*map(float, drift.framing(span.anchor.outline.box, s)))
-        contour = redistance(span.anchor.outline.distance(window, (s.grid, s.grid)))
-        rows = np.indices(contour.shape, np.float32)[0] + 0.5
-        lines = (INNER_LINE, OUTER_LINE) if s.regions == 4 else (2, 2)
-        phi = Embeddings(contour, *(line * s.grid - rows for line in lines))
-        view = self._view(picture, None, span, window, s.grid)
-        phi, appearance = _settle(view, phi, s.smoothness, s.floor, s.blur, s.bins, s.regions == 4)
-        memory = self._top_down.start(span) if self._top_down else ()
-        return LevelSetState(span.anchor.frame, window, jax.device_get(phi), appearance, memory)
+        settings = self._settings
+        window, phi = self._embedded(span.anchor.outline)
+        scene = _Scene(self._frames(span.anchor.frame), None, span.garbage)
+        phi, appearance, marked = kernels.settle(
+            scene.view(window, settings.grid, settings.bins), phi, settings
+        )
+        memory = () if self._top_down is None else self._top_down.start(span)
+        return LevelSetState(span.anchor.frame, window, jax.device_get(phi), appearance, marked, memory)
 
     def step(self, span: Span, state: LevelSetState) -> tuple[LevelSetState, list[Result]]:
-        s = self._settings
         frame = state.frame + span.direction
-        picture = self._frames(frame)
-        memory, shape = state.memory, None
-        if self._top_down:
-            near = drift.extent_of(state.phi.contour > 0, state.window)
+        picture, memory, shape = self._frames(frame), state.memory, None
+        if self._top_down is not None:
+            near = drift.extent_of(state.phi.contour, state.window, picture.shape) or state.window
             memory, shape = self._top_down.look(span, memory, frame, near)
-        size = s.grid, s.grid
-        cells = round(SEARCH * s.grid)
-        area = state.window.scaled(cells / s.grid)
-        contour = drift.continued(state.phi.contour, state.window, picture.shape)
-        outer = Patch(state.window, state.phi.outer)
-        rd = redistance if s.redist & 1 else (lambda x: x)
-        phi = Embeddings(rd(contour), state.phi.inner, outer.resample(area, (cells, cells)))
-        view = self._view(picture, shape, span, area, cells)
-        scale, down, across = _register(view, phi, state.appearance, s.floor, s.registration_steps).tolist()
-        w = state.window
-        moved = w.scaled(scale).shifted(down * w.height / s.grid, across * w.width / s.grid)
-        window = drift.corrected(moved, contour, picture.shape, s)
-        phi = Embeddings(
-            drift.carried(Patch(moved, phi.contour), window, size, s.redist & 1),
-            drift.carried(Patch(moved, phi.inner), window, size, s.redist & 2),
-            drift.carried(Patch(moved, outer.values) if s.bmove else outer, window, size, s.redist & 2),
-        )
-        view = self._view(picture, shape, span, window, s.grid)
-        phi, appearance, belief, regions = _segment(
-            view,
-            phi,
+        state = state._replace(frame=frame, memory=memory)
+        scene = _Scene(picture, shape, span.garbage)
+        found, result = self._segmented(scene, self._registered(scene, state))
+        if result.outline.is_empty and shape is not None:
+            # As in the paper, a detection starts a track.
+            detected = Outline.from_field(Patch(shape.box, shape.values - 0.501), picture.shape)
+            if not detected.is_empty:
+                window, phi = self._embedded(detected)
+                found, result = self._segmented(scene, state._replace(window=window, phi=phi))
+        return (state if result.outline.is_empty else found), [result]
+
+    def _embedded(self, outline: Outline) -> tuple[Box, Embeddings]:
+        """The window around a shape, and the embedding functions that start from it."""
+        grid = self._settings.grid
+        window = drift.framing(outline.box, self._settings)
+        contour = redistance(outline.distance(window, (grid, grid)))
+        rows = np.indices(contour.shape, np.float32)[0] + 0.5
+        inner, outer = (line * grid - rows for line in SPLIT_LINES[self._settings.regions])
+        return window, Embeddings(contour, inner, outer)
+
+    def _registered(self, scene: _Scene, state: LevelSetState) -> LevelSetState:
+        """The window laid over the object and corrected for drift. Φc and Φf move with it; Φb stays put."""
+        settings, before, size = self._settings, state.window, state.phi.contour.shape
+        cells = round(SEARCH * settings.grid)
+        area = before.scaled(cells / settings.grid)
+        contour = drift.continued(state.phi.contour, before, scene.picture.shape)
+        outer = Patch(before, state.phi.outer)
+        scale, down, across = kernels.locate(
+            scene.view(area, cells, settings.bins),
+            Embeddings(contour, state.phi.inner, outer.resample(area, (cells, cells))),
             state.appearance,
-            s.floor,
-            s.blur,
-            s.evolution_steps,
-            s.smoothness,
-            s.object_rate,
-            s.background_rate,
-            s.bins,
-            s.regions == 4,
-        )
-        phi, belief, regions = jax.device_get((phi, belief, regions))
-        inside = (phi.contour > 0) & view.seen
-        support = belief[inside].mean() if inside.sum() > 8 else 0.0
-        if support < s.absent:
-            return state._replace(frame=frame, memory=memory), [
-                Result.judged(frame, Outline.empty(), 1 - support, state.window)
-            ]
-        outline = Outline.from_field(Patch(window, phi.contour), picture.shape)
-        maps = {"regions": Patch(window, regions), "confidence": Patch(window, 2 * belief - 1)}
-        result = Result.judged(frame, outline, support, window, Diagnostics(maps))
-        return LevelSetState(frame, window, phi, appearance, memory), [result]
+            settings.registration_steps,
+        ).tolist()
+        moved = before.scaled(scale).shifted(down * before.height / size[0], across * before.width / size[1])
+        window = drift.corrected(moved, contour, scene.picture.shape, settings)
+        carried = Patch(moved, contour), Patch(moved, state.phi.inner), outer
+        return state._replace(window=window, phi=Embeddings(*(phi.resample(window, size) for phi in carried)))
 
-    def _view(self, picture: np.ndarray, shape: Patch | None, span: Span, window: Box, cells: int) -> View:
-        size = cells, cells
-        return View(
-            colour_bins(sample(picture, window, size), self._settings.bins, self._settings.space),
-            shape.resample(window, size, outside=0.5) if shape else np.full(size, 0.5, np.float32),
-            coverage(picture.shape, window, size) & (span.garbage.distance(window, size) <= 0),
-        )
-
-
-@partial(jax.jit, static_argnames=("bins", "split"))
-def _settle(view, phi, smoothness, floor, blur, bins, split):
-    def refit(_, phi):
-        known = posteriors(view, measure(view, phi, bins, blur), floor)
-        return jax.lax.fori_loop(0, SETTLING_STEPS, lambda _, phi: evolve_splits(phi, known, smoothness), phi)
-
-    if split:
-        phi = jax.lax.fori_loop(0, SETTLING_ROUNDS, refit, phi)
-    return phi, measure(view, phi, bins, blur)
-
-
-@jax.jit
-def _register(view, phi, appearance, floor, steps):
-    return register(phi, posteriors(view, appearance, floor), steps)
-
-
-@partial(jax.jit, static_argnames=("bins", "split"))
-def _segment(view, phi, appearance, floor, blur, steps, smoothness, fr, br, bins, split):
-    known = posteriors(view, appearance, floor)
-    phi = evolve(phi, known, steps=steps, smoothness=smoothness, split=split)
-    inside, outside = sides(phi, known)
-    return (
-        phi,
-        learn(appearance, measure(view, phi, bins, blur), fr, br),
-        inside / (inside + outside),
-        (region_of(phi) + 1).astype(jnp.uint8),
-    )
+    def _segmented(self, scene: _Scene, state: LevelSetState) -> tuple[LevelSetState, Result]:
+        settings, window = self._settings, state.window
+        view = scene.view(window, settings.grid, settings.bins)
+        phi, appearance, evidence = kernels.segment(view, state.phi, state.appearance, state.marked, settings)
+        phi, evidence = jax.device_get((phi, evidence))
+        maps = {"confidence": 2 * evidence.belief - 1, "regions": evidence.regions}
+        diagnostics = Diagnostics({name: Patch(window, np.asarray(grid)) for name, grid in maps.items()})
+        if evidence.area < LEAST_AREA or evidence.support < LEAST_SUPPORT:
+            outline, confidence = Outline.empty(), 1 - evidence.support
+        else:
+            outline = Outline.from_field(Patch(window, phi.contour), scene.picture.shape)
+            confidence = evidence.support * evidence.likeness
+        result = Result.judged(state.frame, outline, float(confidence), window, diagnostics)
+        return state._replace(phi=phi, appearance=appearance), result

@@ -1,5 +1,6 @@
 """The `fgbg` command's arguments. The work is in `commands`, which loads only when there is work to do."""
 
+import io
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -43,8 +44,11 @@ Format = Annotated[
     _option("--format", "NAME", "labels (the default), png, exr, cryptomatte, prores, ffv1, csv or preview."),
 ]
 Cutout = Annotated[bool, _option("--cutout", None, "Write the picture with its alpha, not only the matte.")]
-Depth = Annotated[int | None, _option("--depth", "8|16", "Bits a sample.")]
+Depth = Annotated[
+    int | None, _option("--depth", "8|16", "png, ffv1: bits a channel. Default: as the footage.")
+]
 Layered = Annotated[bool, _option("--layered", None, "exr: one sequence with a layer for each object.")]
+Rate = Annotated[float | None, _option("--rate", "FPS", "The frame rate, for footage that states none.")]
 Edge = Annotated[Texts, _option("--edge", "KEY=VALUE", "An edge setting for this export, such as choke=1.")]
 
 
@@ -163,7 +167,9 @@ def track(
 @app.command()
 def export(
     project: Annotated[Path, _argument("P.fgbg", "A tracked project.")],
-    out: Annotated[Path, _option("--out", "PATH", "A folder for image sequences; otherwise a file.")],
+    out: Annotated[
+        Path, _option("--out", "PATH", "A folder, or a file or pattern for all objects together.")
+    ],
     format: Format = "labels",
     objects: Annotated[
         Texts, _option("--object", "NAME|NUMBER", "An object to export. Default: all.")
@@ -172,6 +178,7 @@ def export(
     cutout: Cutout = False,
     depth: Depth = None,
     layered: Layered = False,
+    rate: Rate = None,
     edge: Edge = None,
     overwrite: Overwrite = False,
     footage: Footage = None,
@@ -179,7 +186,7 @@ def export(
     """Write a project's mattes, cut-outs, labels or table."""
     from napari_fgbg.commands.export import delivery, run_export
 
-    wanted = delivery(format, cutout=cutout, depth=depth, layered=layered, edge=edge or [])
+    wanted = delivery(edge or [], format=format, cutout=cutout, depth=depth, layered=layered, rate=rate)
     run_export(
         project, out, wanted, objects=objects or [], frames=frames, overwrite=overwrite, footage=footage
     )
@@ -204,6 +211,7 @@ def batch(
     cutout: Cutout = False,
     depth: Depth = None,
     layered: Layered = False,
+    rate: Rate = None,
     edge: Edge = None,
     overwrite: Overwrite = False,
     weights: Weights = None,
@@ -216,7 +224,7 @@ def batch(
     from napari_fgbg.commands.batch import run_batch
     from napari_fgbg.commands.export import delivery
 
-    wanted = delivery(format, cutout=cutout, depth=depth, layered=layered, edge=edge or [])
+    wanted = delivery(edge or [], format=format, cutout=cutout, depth=depth, layered=layered, rate=rate)
     if not run_batch(
         projects, out, wanted, overwrite=overwrite, weights=weights, workers=workers, scheduler=scheduler
     ):
@@ -225,6 +233,9 @@ def batch(
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 on success, 2 and one line on bad input, 130 on Ctrl-C, and 1 if a batch shot failed."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe on Windows cannot carry every letter of a name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(app(arguments, prog_name="fgbg", standalone_mode=False) or 0)
     except typer.TyperException as error:

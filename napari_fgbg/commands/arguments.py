@@ -5,9 +5,17 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from napari_fgbg.errors import FgbgError
-from napari_fgbg.footage import Clip
+from napari_fgbg.footage import ChoiceNeeded, Clip, open_clip
+
+
+def opened(path: Path, *, channel: int | None, plane: int | None) -> Clip:
+    try:
+        return open_clip(path, channel=channel, plane=plane)
+    except ChoiceNeeded as choice:
+        raise FgbgError(f"{str(choice).removesuffix('.')}, with --{choice.option}.") from None
 
 
 def coordinates(option: str, text: str, form: str) -> list[float]:

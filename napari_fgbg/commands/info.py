@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from napari_fgbg.commands.arguments import opened
 from napari_fgbg.commands.report import print_objects, print_table
-from napari_fgbg.footage import Clip, open_clip
+from napari_fgbg.footage import Clip
 from napari_fgbg.project import Project, is_project
 
 
 def run_info(source: Path, *, channel: int | None, plane: int | None, footage: Path | None) -> None:
     if not is_project(source):
-        with open_clip(source, channel=channel, plane=plane) as clip:
+        with opened(source, channel=channel, plane=plane) as clip:
             print_table(_facts(clip))
         return
     with Project.open(source, footage, read_only=True) as project:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import sys
 from collections.abc import Generator, Iterable, Sequence
 
@@ -36,14 +37,12 @@ def print_table(rows: Iterable[Sequence[object]]) -> None:
         print("  ".join(padded).rstrip())
 
 
-def runs(flags: np.ndarray, numbers: Sequence[int]) -> str:
-    """The source numbers of the flagged frames, such as "1003-1007, 1020"."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
-    texts = [
-        f"{numbers[start]}-{numbers[stop - 1]}" if stop > start + 1 else str(numbers[start])
-        for start, stop in edges[:MAX_RUNS]
-    ]
-    more = f", ... ({flags.sum()} in all)" if len(edges) > MAX_RUNS else ""
+def runs(numbers: Iterable[int]) -> str:
+    """Frame numbers for a table, such as "1003-1007, 1020"."""
+    listed = np.fromiter(numbers, int)
+    groups = np.split(listed, np.flatnonzero(np.diff(listed) != 1) + 1) if listed.size else []
+    texts = [f"{run[0]}-{run[-1]}" if run.size > 1 else str(run[0]) for run in groups[:MAX_RUNS]]
+    more = f", ... ({listed.size} in all)" if len(groups) > MAX_RUNS else ""
     return ", ".join(texts) + more or "none"
 
 
@@ -52,7 +51,6 @@ def print_objects(project: Project, columns: Sequence[str]) -> None:
     rows: list[Sequence[object]] = [("object", "name", *columns)]
     for number, thing in project.objects.items():
         timeline = project.timeline(number)
-        rows.append(
-            (number, thing.name, *(runs(getattr(timeline, flag), project.clip.numbers) for flag in columns))
-        )
+        flagged = (itertools.compress(project.clip.numbers, getattr(timeline, flag)) for flag in columns)
+        rows.append((number, thing.name, *map(runs, flagged)))
     print_table(rows)

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from core_jax import Box, Click
-from napari_fgbg.commands.arguments import assignments, coordinates, frame_range
+from napari_fgbg.commands.arguments import assignments, coordinates, frame_range, opened
 from napari_fgbg.commands.report import follow, print_objects
 from napari_fgbg.errors import FgbgError
 from napari_fgbg.export import ExportSettings, check_destination
-from napari_fgbg.footage import Clip, open_clip, read_labels
+from napari_fgbg.footage import Clip, read_labels
 from napari_fgbg.project import SUFFIX, FootageChangedError, Project, check_new, is_project
 from napari_fgbg.seeds import Seed, is_planted, label_seeds, numbered, plant
 
@@ -80,7 +80,7 @@ def _saved(request: Request) -> Iterator[Project]:
 def _from_footage(request: Request) -> Iterator[Project]:
     if request.footage is not None:
         raise FgbgError(f"--footage goes with a project, and {str(request.source)!r} is not one")
-    with open_clip(request.source, channel=request.channel, plane=request.plane) as clip:
+    with opened(request.source, channel=request.channel, plane=request.plane) as clip:
         frames = range(len(clip)) if request.frames is None else frame_range(request.frames, clip)
         at = frames.start if request.at is None else clip.index_of(request.at)
         if at not in frames:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import hashlib
+import json
 import threading
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -90,6 +92,11 @@ class Document:
                     raise FgbgError(f"{str(self.store.folder)!r} has changed on disk; open it again")
                 self._shapes[name] = unpacked(rows[0][0])
             return self._shapes[name]
+
+    def digest(self) -> str:
+        """A hash of all the records."""
+        rows = self.store.read("SELECT * FROM records ORDER BY kind, number, frame")
+        return hashlib.sha256(json.dumps(rows).encode()).hexdigest()
 
     def change(self, changes: Changes, shapes: Mapping[str, bytes] | None = None) -> None:
         """Save some records, with the new outlines that they name."""

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
 
 from napari_fgbg.errors import FgbgError
 from napari_fgbg.footage import Clip, as_clip, open_clip
 from napari_fgbg.project.records import Record
-from napari_fgbg.project.store import Store
+from napari_fgbg.project.store import Statement, Store, note
 
 EMBEDDED = "footage.npy"
 MAX_EMBEDDED_BYTES = 1 << 30
@@ -37,8 +38,14 @@ class Link(Record):
 
     @classmethod
     def read(cls, store: Store) -> Link:
-        ((text,),) = store.read("SELECT json FROM notes WHERE name = 'footage'")
-        return cls.model_validate_json(text)
+        try:
+            return cls.model_validate_json(store.note("footage") or "")
+        except ValidationError:
+            raise FgbgError(f"{str(store.folder)!r} is damaged; restore it from a copy") from None
+
+    @property
+    def saving(self) -> Statement:
+        return note("footage", self.model_dump_json())
 
     @classmethod
     def to(cls, clip: Clip, folder: Path) -> Link:

@@ -109,7 +109,7 @@ class Project(ProjectMarker):
             draft.mkdir(parents=True)
             link = Link.to(self.clip, folder).model_copy(update={"embedded": embed(self.clip, draft)})
             with self._guard:
-                store.copy_to(draft, [("footage", link.model_dump_json())])
+                store.copy_to(draft, link.saving)
                 if folder.exists():
                     folder.rmdir()
                 draft.rename(folder)
@@ -199,7 +199,8 @@ class Project(ProjectMarker):
         steps = export(source, Path(out), settings, objects=numbers, frames=frames, overwrite=overwrite)
         with contextlib.closing(steps):
             for done, total in steps:
-                self.document.store.require_unchanged()
+                if done < total:
+                    self.document.store.require_unchanged()
                 yield Progress(done, total)
 
     def export(
@@ -256,8 +257,9 @@ def export_settings(**fields: Any) -> ExportSettings:
 
 def _relink(store: Store, old: Link, new: Link) -> None:
     """Remember where the footage is now. If its pictures have changed, no result holds."""
-    note = "REPLACE INTO notes VALUES ('footage', ?)", [(new.model_dump_json(),)]
     if new.fingerprint != old.fingerprint:
-        store.write(note, ("UPDATE results SET span = ?", [(DISOWNED,)]), ("DELETE FROM checkpoints", [()]))
+        store.write(
+            new.saving, ("UPDATE results SET span = ?", [(DISOWNED,)]), ("DELETE FROM checkpoints", [()])
+        )
     elif new != old and not store.read_only:
-        store.write(note)
+        store.write(new.saving)

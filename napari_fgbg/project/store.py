@@ -68,6 +68,10 @@ def digest(outline: Outline) -> str:
     return hashlib.blake2b(header + outline.steps.tobytes(), digest_size=12).hexdigest()
 
 
+def note(name: str, text: str) -> Statement:
+    return "REPLACE INTO notes VALUES (?, ?)", [(name, text)]
+
+
 class Store:
     """One connection, shared by threads. `guard` also protects whatever is cached from it."""
 
@@ -106,16 +110,20 @@ class Store:
             self.folder, self.read_only = folder, read_only
             self._version = self.read("PRAGMA data_version")
 
-    def copy_to(self, folder: Path, notes: Iterable[tuple[str, str]]) -> None:
-        """Write the whole database into a folder, with some notes replaced."""
+    def copy_to(self, folder: Path, also: Statement) -> None:
+        """Write the whole database into a folder, and run a statement on the copy."""
         with self.guard, contextlib.closing(sqlite3.connect(folder / DATABASE)) as copy:
             self._connection.backup(copy)
             with copy:
-                copy.executemany("REPLACE INTO notes VALUES (?, ?)", notes)
+                copy.executemany(*also)
 
     def read(self, sql: str, *parameters: Any) -> list[Any]:
         with self.guard, self._explained():
             return self._connection.execute(sql, parameters).fetchall()
+
+    def note(self, name: str) -> str | None:
+        rows = self.read("SELECT json FROM notes WHERE name = ?", name)
+        return rows[0][0] if rows else None
 
     def write(self, *statements: Statement) -> None:
         """All of the statements or none. They are on disk when this returns."""

@@ -1,0 +1,1 @@
+"""Tracking and exporting many projects. Only `cluster` needs dask.distributed, the `batch` extra."""

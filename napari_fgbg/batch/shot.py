@@ -1,0 +1,101 @@
+"""One project of a batch, taken from wherever an earlier run left it."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from napari_fgbg.errors import FgbgError
+from napari_fgbg.export import ExportSettings, check_destination
+from napari_fgbg.export.destination import Destination
+from napari_fgbg.export.job import Job
+from napari_fgbg.project import Project
+from napari_fgbg.project.store import note
+from napari_fgbg.runtime import prepare_jax
+
+ABANDONED = ".fgbg-unfinished-*"
+"""The working folder that a killed export leaves in its destination."""
+
+
+class Shot(NamedTuple):
+    """`out` is the shot's own folder; with none it is only tracked. Paths are absolute."""
+
+    project: Path
+    out: Path | None
+    settings: ExportSettings
+    edge: Mapping[str, Any]
+    overwrite: bool = False
+    weights: Path | None = None
+
+
+class Outcome(NamedTuple):
+    """`tracked` counts frames of objects in this run. `doubtful` holds source frame numbers."""
+
+    status: Literal["done", "skipped", "failed"]
+    tracked: int = 0
+    doubtful: tuple[int, ...] = ()
+    cause: str = ""
+
+
+def finish(shot: Shot) -> Outcome:
+    """Track and export what is not yet done. A failure is an outcome, so that other shots go on."""
+    prepare_jax()
+    try:
+        with Project.open(shot.project) as project:
+            project.weights = shot.weights
+            delivery = None if shot.out is None else _Delivery(project, shot, shot.out)
+            tracked = max(done for done, _ in project.tracking())
+            written = delivery is not None and delivery.write()
+            doubtful = np.any([project.timeline(number).doubtful for number in project.objects], axis=0)
+            numbers = tuple(project.clip.numbers[index] for index in np.flatnonzero(doubtful))
+            return Outcome("done" if tracked or written else "skipped", tracked, numbers)
+    except FgbgError as error:
+        return Outcome("failed", cause=str(error))
+    except Exception as error:
+        return Outcome("failed", cause=f"{type(error).__name__}: {error}")
+
+
+class _Delivery:
+    """A shot's export, with a receipt in the project of what was begun or finished, and from what state."""
+
+    def __init__(self, project: Project, shot: Shot, out: Path) -> None:
+        self._project, self._shot, self._out = project, shot, out
+        self._store, self._name = project.document.store, f"delivery {shot.settings.format} {out}"
+        causes = (
+            project.clip.fingerprint,
+            project.document.digest(),
+            shot.settings.model_dump(),
+            dict(shot.edge),
+        )
+        self._state = hashlib.sha256(json.dumps(causes, sort_keys=True).encode()).hexdigest()
+        receipt = json.loads(self._store.note(self._name) or "{}")
+        ours = receipt.get("state") == self._state
+        self._overwrite = shot.overwrite or ours
+        out.mkdir(parents=True, exist_ok=True)
+        numbers = project.marked_objects
+        check_destination(project, out, shot.settings, objects=numbers, overwrite=self._overwrite)
+        files = Destination(Job.of(project, shot.settings, numbers, None), out).files()
+        self._done = ours and receipt["done"] and all((out / name).exists() for *_, name in files)
+        if receipt and not receipt["done"]:
+            for folder in out.glob(ABANDONED):
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def write(self) -> bool:
+        """False if the files are there already."""
+        if self._done:
+            return False
+        self._sign(done=False)
+        shot = self._shot
+        for _ in self._project.exporting(self._out, shot.settings, edge=shot.edge, overwrite=self._overwrite):
+            pass
+        self._sign(done=True)
+        return True
+
+    def _sign(self, *, done: bool) -> None:
+        self._store.write(note(self._name, json.dumps({"state": self._state, "done": done})))

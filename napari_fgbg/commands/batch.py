@@ -1,0 +1,68 @@
+"""`fgbg batch`."""
+
+from __future__ import annotations
+
+import importlib.util
+from collections.abc import Generator, Sequence
+from pathlib import Path
+
+from napari_fgbg.batch.shot import Outcome, Shot
+from napari_fgbg.commands.export import Delivery
+from napari_fgbg.commands.report import follow, print_table, runs
+from napari_fgbg.errors import FgbgError
+
+
+def run_batch(
+    projects: Sequence[Path],
+    out: Path | None,
+    wanted: Delivery,
+    *,
+    overwrite: bool,
+    weights: Path | None,
+    workers: int | None,
+    scheduler: str | None,
+) -> bool:
+    """True if no shot failed."""
+    if workers is not None and (workers < 1 or scheduler is not None):
+        raise FgbgError(f"--workers {workers} must be at least 1, and does not go with --scheduler")
+    if out is None and (wanted.edge or wanted.settings.model_dump(exclude_defaults=True)):
+        raise FgbgError("export options need --out DIR")
+    if importlib.util.find_spec("distributed") is None:
+        raise FgbgError("fgbg batch needs dask.distributed; install napari-fgbg[batch]")
+    from napari_fgbg.batch.cluster import connected, outcomes
+
+    given = {path.resolve(): path for path in projects}
+    folders = {} if out is None else _folders(list(given), out.expanduser().resolve())
+    weights = weights and weights.resolve()
+    shots = [Shot(path, folders.get(path), *wanted, overwrite, weights) for path in given]
+    found: dict[Path, Outcome] = {}
+
+    def steps() -> Generator[tuple[int, int], None, None]:
+        yield 0, len(shots)
+        with connected(scheduler, workers, len(shots)) as client:
+            for shot, outcome in outcomes(client, shots):
+                found[shot.project] = outcome
+                yield len(found), len(shots)
+
+    follow("Shots", steps())
+    rows = [_row(name, found[path]) for path, name in given.items()]
+    print_table([("shot", "outcome", "tracked", "doubtful frames", ""), *rows])
+    return all(outcome.status != "failed" for outcome in found.values())
+
+
+def _folders(projects: Sequence[Path], out: Path) -> dict[Path, Path]:
+    """A folder for each shot, which no other shares even where names ignore case."""
+    if out.exists() and not out.is_dir():
+        raise FgbgError(f"--out {str(out)!r} is a file; give a folder")
+    owners: dict[str, Path] = {}
+    for path in projects:
+        other = owners.setdefault(path.stem.casefold(), path)
+        if other != path:
+            raise FgbgError(f"{str(other)!r} and {str(path)!r} would be exported to one folder; rename one")
+    return {path: out / path.stem for path in projects}
+
+
+def _row(name: Path, outcome: Outcome) -> tuple[object, ...]:
+    if outcome.status == "failed":
+        return name, outcome.status, "", "", outcome.cause
+    return name, outcome.status, outcome.tracked, runs(outcome.doubtful), ""

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
+import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
+import napari
 import numpy as np
+from napari.settings import get_settings
 from qtpy.QtCore import QEventLoop, QPoint, Qt, QTimer
 from qtpy.QtGui import QKeySequence
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QAbstractButton, QApplication, QComboBox, QTabWidget, QWidget
 
-from napari_fgbg.widgets import Workbench
+from napari_fgbg.widgets import Workbench, add_workbench, autosave
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 PLAIN, SHIFT = Qt.KeyboardModifier.NoModifier, Qt.KeyboardModifier.ShiftModifier
@@ -69,6 +74,11 @@ class Hand:
     def click(self, pixel: Pixel, button: Qt.MouseButton = LEFT) -> None:
         self.click_on(self.canvas, self.on_canvas(pixel), button)
 
+    def double_click(self, pixel: Pixel) -> None:
+        QTest.mouseDClick(
+            self.window.windowHandle(), LEFT, PLAIN, self.canvas.mapTo(self.window, self.on_canvas(pixel))
+        )
+
     def drag(self, *pixels: Pixel, button: Qt.MouseButton = LEFT) -> None:
         self.drag_on(self.canvas, [self.on_canvas(pixel) for pixel in pixels], button)
 
@@ -104,3 +114,17 @@ class Hand:
 
     def _on_ruler(self, frame: int) -> QPoint:
         return QPoint(round(self.bench.review.timeline.x_of(frame + 0.5)), 6)
+
+
+@contextlib.contextmanager
+def scratch_viewer(projects: Path) -> Iterator[Hand]:
+    """A viewer with the dock, which neither reads nor changes the user's napari settings and projects."""
+    os.environ[autosave.FOLDER_VARIABLE] = str(projects)
+    get_settings(None)
+    viewer = napari.Viewer(title="fgbg")
+    try:
+        hand = Hand(add_workbench(viewer))
+        hand.bench.wait()
+        yield hand
+    finally:
+        viewer.close()

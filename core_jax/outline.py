@@ -30,7 +30,7 @@ def signed_distance(mask: np.ndarray) -> np.ndarray:
 def redistance(field: np.ndarray) -> np.ndarray:
     """The signed distance to the zero level of an (H, W) float32 field, keeping its sub-pixel place."""
     distance = signed_distance(field > 0)
-    rows, columns = np.nonzero(np.abs(distance) < 1)
+    rows, columns = np.nonzero(np.abs(distance) < 0.6)
     above, below = np.maximum(rows - 1, 0), np.minimum(rows + 1, field.shape[0] - 1)
     before, after = np.maximum(columns - 1, 0), np.minimum(columns + 1, field.shape[1] - 1)
     value = field[rows, columns]

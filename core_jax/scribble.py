@@ -8,7 +8,7 @@ import numpy as np
 from core_jax.cut import contrast_weights, min_cut
 from core_jax.outline import Outline, signed_distance
 from core_jax.prompt import Prompt
-from core_jax.window import Box, Size, sample
+from core_jax.window import Box, sample
 
 WORKING_PIXELS = 256 * 256
 ROUNDS = 5
@@ -32,7 +32,8 @@ def colour_outline(picture: np.ndarray, prompt: Prompt) -> Outline:
     view = sample(picture, window, size)
     keep, drop = (part.distance(window, size) > -0.5 / scale for part in (inside, outside))
     if prompt.prior.is_empty or prompt.box is not None:
-        allowed = _box_mask(region, window, size) | keep
+        allowed = keep.copy()
+        allowed[region.seen_from(window, size).within(size).slices()] = True
         mask = _fresh(view, allowed, keep, drop, boxed=prompt.box is not None)
         found = Outline.from_crop(_enlarged(mask, window), window, picture.shape)
     else:
@@ -73,19 +74,6 @@ def _region(prompt: Prompt, inside: Outline, frame: tuple[int, ...]) -> Box:
     return inside.box if inside.is_empty else inside.box.padded(CLICK_REACH * min(frame[:2])).within(frame)
 
 
-def _box_mask(box: Box, window: Box, size: Size) -> np.ndarray:
-    rows, columns = size[0] / window.height, size[1] / window.width
-    local = Box(
-        (box.top - window.top) * rows,
-        (box.left - window.left) * columns,
-        box.height * rows,
-        box.width * columns,
-    )
-    mask = np.zeros(size, bool)
-    mask[local.within(size).slices()] = True
-    return mask
-
-
 def _enlarged(mask: np.ndarray, window: Box, *, spread: bool = False) -> np.ndarray:
     share = cv2.resize(mask.astype(np.float32), window.size[::-1], interpolation=cv2.INTER_LINEAR)
     return share > (0.1 if spread else 0.5)
@@ -121,7 +109,7 @@ def _fresh(
         cut = min_cut(odds, weights, allowed & ~keep & ~drop)
         if not cut.any():
             break
-        mask = cut if boxed else _touching(cut, keep)
+        mask = cut if boxed else touching(cut, keep)
     return mask
 
 
@@ -138,12 +126,12 @@ def _corrected(view: np.ndarray, before: np.ndarray, keep: np.ndarray, drop: np.
         odds = np.minimum(odds, 2.0) - 0.3 - 1.5 * away / reach
         barred = (drop if sign > 0 else keep) | (side & (away > 2 * reach))
         odds = np.where(barred, -CERTAIN, np.where(stroke | ~side, CERTAIN, odds))
-        changed = _touching(min_cut(odds, weights, side & ~stroke & ~barred) & side, stroke)
+        changed = touching(min_cut(odds, weights, side & ~stroke & ~barred) & side, stroke)
         mask = mask | changed if sign > 0 else mask & ~changed
     return mask
 
 
-def _touching(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+def touching(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     """The connected parts of a mask that hold a seed."""
     _, parts = cv2.connectedComponents(mask.view(np.uint8))
     return np.isin(parts, parts[seeds & mask])

@@ -77,6 +77,12 @@ class Box(NamedTuple):
         shared = self.intersection(other).area
         return shared / (self.area + other.area - shared) if shared else 0.0
 
+    def seen_from(self, window: Box, size: tuple[int, ...]) -> Box:
+        """This box in the pixels of a grid of the given size laid over `window`."""
+        rows, columns = size[0] / window.height, size[1] / window.width
+        top, left = (self.top - window.top) * rows, (self.left - window.left) * columns
+        return Box(top, left, self.height * rows, self.width * columns)
+
     def slices(self, origin: Box | None = None) -> tuple[slice, slice]:
         """Index this whole-pixel box in a frame, or in an array that covers `origin`."""
         top = int(self.top - (origin.top if origin else 0))
@@ -92,14 +98,7 @@ class Patch(NamedTuple):
 
     def resample(self, box: Box, size: Size, *, outside: float | None = None) -> np.ndarray:
         """The values seen through another window, as `sample` gives them."""
-        rows, columns = self.values.shape[0] / self.box.height, self.values.shape[1] / self.box.width
-        local = Box(
-            (box.top - self.box.top) * rows,
-            (box.left - self.box.left) * columns,
-            box.height * rows,
-            box.width * columns,
-        )
-        return sample(self.values, local, size, outside=outside)
+        return sample(self.values, box.seen_from(self.box, self.values.shape), size, outside=outside)
 
 
 def sample(image: np.ndarray, box: Box, size: Size, *, outside: float | None = None) -> np.ndarray:

@@ -59,7 +59,9 @@ def make_tracker(
         return LevelSetTracker(frames, settings, None if shape is None else ShapeStack(shape))
     from core_jax import fused
 
-    return fused.ClassicTracker(frames, settings)
+    if method == "classic":
+        return fused.ClassicTracker(frames, settings)
+    return fused.AutoTracker(frames, settings, _network(weights))
 
 
 def _defaults(method: str, quality: str) -> Settings:

@@ -15,9 +15,72 @@ contributions:
     - id: napari-fgbg.koi
       title: Open the koi sample
       python_name: napari_fgbg.layers.reader:koi
+    - id: napari-fgbg.export
+      title: Export mattes and labels
+      python_name: napari_fgbg.widgets.export:ExportDock
+    - id: napari-fgbg.write_labels
+      title: Write label images
+      python_name: napari_fgbg.layers.writer:labels
+    - id: napari-fgbg.write_png
+      title: Write PNG mattes
+      python_name: napari_fgbg.layers.writer:png
+    - id: napari-fgbg.write_exr
+      title: Write EXR mattes
+      python_name: napari_fgbg.layers.writer:exr
+    - id: napari-fgbg.write_cryptomatte
+      title: Write Cryptomatte
+      python_name: napari_fgbg.layers.writer:cryptomatte
+    - id: napari-fgbg.write_prores
+      title: Write ProRes 4444
+      python_name: napari_fgbg.layers.writer:prores
+    - id: napari-fgbg.write_ffv1
+      title: Write FFV1
+      python_name: napari_fgbg.layers.writer:ffv1
+    - id: napari-fgbg.write_csv
+      title: Write table of tracks
+      python_name: napari_fgbg.layers.writer:csv
+    - id: napari-fgbg.write_preview
+      title: Write H.264 preview
+      python_name: napari_fgbg.layers.writer:preview
+  writers:
+    - command: napari-fgbg.write_labels
+      display_name: label images
+      layer_types: [labels]
+      filename_extensions: [.png]
+    - command: napari-fgbg.write_png
+      display_name: PNG mattes
+      layer_types: [labels]
+      filename_extensions: [.png]
+    - command: napari-fgbg.write_exr
+      display_name: EXR mattes
+      layer_types: [labels]
+      filename_extensions: [.exr]
+    - command: napari-fgbg.write_cryptomatte
+      display_name: Cryptomatte
+      layer_types: [labels]
+      filename_extensions: [.exr]
+    - command: napari-fgbg.write_prores
+      display_name: ProRes 4444
+      layer_types: [labels]
+      filename_extensions: [.mov]
+    - command: napari-fgbg.write_ffv1
+      display_name: FFV1
+      layer_types: [labels]
+      filename_extensions: [.mkv]
+    - command: napari-fgbg.write_csv
+      display_name: table of tracks
+      layer_types: [labels]
+      filename_extensions: [.csv]
+    - command: napari-fgbg.write_preview
+      display_name: H.264 preview
+      layer_types: [labels]
+      filename_extensions: [.mp4]
   widgets:
     - command: napari-fgbg.roto
       display_name: Roto
+    - command: napari-fgbg.export
+      display_name: Export
+      tabify: true
   readers:
     - command: napari-fgbg.read
       accepts_directories: true
@@ -35,6 +98,8 @@ contributions:
       key: koi
       display_name: Three koi in a pond
   menus:
+    napari/file/io_utilities:
+      - command: napari-fgbg.export
     napari/layers/segment:
       - command: napari-fgbg.roto
     napari/layers/track:

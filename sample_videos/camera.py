@@ -12,7 +12,6 @@ from .sheet import Sprite
 
 SHUTTER = 0.5
 """The share of a frame's time for which the shutter is open."""
-EXPOSURES = 7
 
 
 class Piece(NamedTuple):
@@ -31,12 +30,12 @@ class Piece(NamedTuple):
 class Layer(NamedTuple):
     """The pieces to draw at a time given in frames, from back to front.
 
-    `number` is the object's label, or 0 for scenery. Only an `animated` layer gets motion blur.
+    `number` is the object's label, or 0 for scenery. Motion blur is the mean of `exposures` poses.
     """
 
     pieces: Callable[[float], list[Piece]]
     number: int = 0
-    animated: bool = False
+    exposures: int = 1
 
 
 class Exposure(NamedTuple):
@@ -59,7 +58,7 @@ def expose(layers: Sequence[Layer], time: float, size: tuple[int, int]) -> Expos
     alphas = np.zeros((max(layer.number for layer in layers), *size), np.float32)
     hidden = 0
     for layer in layers:
-        offsets = ((np.arange(EXPOSURES) + 0.5) / EXPOSURES - 0.5) * SHUTTER if layer.animated else [0.0]
+        offsets = ((np.arange(layer.exposures) + 0.5) / layer.exposures - 0.5) * SHUTTER
         poses = [layer.pieces(time + offset) for offset in offsets]
         low, high = _extent([piece for pose in poses for piece in pose], size)
         if (high <= low).any():

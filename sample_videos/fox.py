@@ -34,11 +34,11 @@ def layers(scale: float) -> list[Layer]:
         _scenery(_range(scale, 2, 196, 26, (104, 134, 160)), 0.2),
         _scenery(_forest(scale), 0.45),
         _scenery(_meadow(scale, 262, 350, 4), 0.7),
-        Layer(lambda t: [Piece(shadow, far(t), 0.6), *fox.pose(t + 5, far(t), 0.6, True)], animated=True),
+        Layer(lambda t: [Piece(shadow, far(t), 0.6), *fox.pose(t + 5, far(t), 0.6, True)], exposures=7),
         _scenery(_meadow(scale, 325, 500, 5), 1.0),
         Layer(lambda t: [Piece(shadow, near(t), 1.15)]),
-        Layer(lambda t: fox.pose(t, near(t), 1.15, False), number=1, animated=True),
-        _scenery(_birch(scale), 1.3, animated=True),
+        Layer(lambda t: fox.pose(t, near(t), 1.15, False), number=1, exposures=7),
+        _scenery(_birch(scale), 1.3, exposures=7),
         _scenery(_verge(scale), 1.7),
     ]
 
@@ -47,8 +47,8 @@ def _camera(time: float) -> complex:
     return PAN * time + 3j * math.sin(time / 9)
 
 
-def _scenery(sprite: Sprite, nearness: float, *, animated: bool = False) -> Layer:
-    return Layer(lambda time: [Piece(sprite, -nearness * _camera(time))], animated=animated)
+def _scenery(sprite: Sprite, nearness: float, *, exposures: int = 1) -> Layer:
+    return Layer(lambda time: [Piece(sprite, -nearness * _camera(time))], exposures=exposures)
 
 
 class _Fox:

@@ -32,7 +32,7 @@ def layers(scale: float) -> list[Layer]:
     return [
         Layer(lambda time: [Piece(bed, *_seen(0, time, 0.7))]),
         Layer(shadows),
-        *(Layer(swimmers[index], number=index + 1, animated=True) for index in (2, 1, 0)),
+        *(Layer(swimmers[index], number=index + 1, exposures=7) for index in (2, 1, 0)),
         Layer(lambda time: [Piece(lilies, *_seen(0, time, 1.3))]),
     ]
 

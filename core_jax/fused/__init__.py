@@ -1,6 +1,7 @@
 """The default tracker: a top-down shape, settled by flow, colour, the cut and the level set."""
 
+from core_jax.fused.auto import AutoTracker
 from core_jax.fused.classic import ClassicTracker
 from core_jax.fused.settings import QUALITIES, AutoSettings, ClassicSettings
 
-__all__ = ["QUALITIES", "AutoSettings", "ClassicSettings", "ClassicTracker"]
+__all__ = ["QUALITIES", "AutoSettings", "AutoTracker", "ClassicSettings", "ClassicTracker"]

@@ -4,156 +4,140 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import cv2
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from core_jax.cut import contrast_weights, min_cut
-from core_jax.flow import camera_flow, carried, dense_flow
-from core_jax.fused import histograms as H
-from core_jax.fused.locate import matched_move
+from core_jax.fused import evidence
+from core_jax.fused.carry import carry
+from core_jax.fused.locate import Silhouette, eased, matched_move
+from core_jax.fused.search import Finder, is_look_alike
 from core_jax.fused.settings import ClassicSettings
+from core_jax.fused.settle import Evidence, certainty, diagnostics, settled
+from core_jax.fused.shots import Shots
 from core_jax.fused.view import View, window_around
 from core_jax.outline import Outline
 from core_jax.prompt import Prompt
 from core_jax.result import Result
 from core_jax.scribble import colour_outline
 from core_jax.span import Anchor, Frames, Span
-from core_jax.window import Patch
 
-P = dict(
-    margin=0.3,
-    rate=0.1,
-    w=np.array(
-        [0.5, 0.45, 1.75, -0.3, 0.27, -0.08, 0.75, -0.2, 0.0, 0.45, 0.6, -0.4, -0.3, -0.55], np.float32
-    ),
-    hook=None,
-)
+MARGIN = 0.3
+LEAST_WINDOW = 64
+COLOUR_RATE = 0.1
+"""The share of the recent histograms that each frame replaces."""
+REMNANT = 0.04
+"""A mask under this share of the object's usual area is no longer the object."""
+WHOLE = 0.7
+"""A mask over this share of the usual area is fit to find the object again by."""
+AREA_RATE = 0.1
+LEAST_LIKENESS = 0.4
+"""A mask whose colours are less like the marked ones than this (Bhattacharyya) is of something else."""
+SURE_LIKENESS = 0.75
+"""A lost object is taken up again only on a mask this like the marked one."""
+
+P = dict(w=np.array([.47, 1.7, 1, 0, .2, .75, -.2, .45, .6, 0, -.4, -.3, -.55], np.float32), hook=None, log=None)
+_cues = jax.jit(evidence.frame_cues)
 
 
 class ClassicState(NamedTuple):
+    """`outline` is empty while the object is lost. `whole` is its last good view, and `seen` its last of any kind.
+
+    `marked` and `recent` are (2, bins) colour histograms of the surroundings and the object.
+    """
+
     frame: int
     outline: Outline
     velocity: np.ndarray
+    usual_area: float
+    whole_frame: int
+    whole: Outline
     marked: np.ndarray
     recent: np.ndarray
+    past_cut: bool
 
 
-@jax.jit
-def _colours(picture, distance, seen):
-    return H.normalised(H.local_counts(H.colour_bins(picture), distance > 0, seen * 1.0, H.COLOUR_BINS))
-
-
-@jax.jit
-def _cues(
-    picture,
-    seen,
-    before,
-    seen_before,
-    distance,
-    shape,
-    error,
-    still_error,
-    still_shape,
-    motion,
-    marked,
-    recent,
-):
-    index = H.colour_bins(picture)
-    counts = H.local_counts(
-        H.colour_bins(before),
-        distance > 0,
-        seen_before * jnp.minimum(jnp.abs(distance) / 2, 1),
-        H.COLOUR_BINS,
-    )
-    match = 1 / (1 + (error / 10) ** 2)
-    near, far = jnp.clip(shape / 3, -1, 1), jnp.clip(shape / 16, -1, 1)
-    weight = seen * jnp.minimum(jnp.abs(shape) / 4, 1)
-    speed = jnp.log2(1 + 2 * jnp.hypot(motion[..., 0], motion[..., 1])) / 6
-    moving = H.binned([speed, jnp.log2(1 + still_error / 2) / 6], (10, 8))
-    mcounts = H.local_counts(moving, shape > 0, weight, (10, 8))
-    still = (still_shape < 0) * jnp.clip(jnp.log((still_error + 3) / (error + 3)), -1.5, 1.5)
-    cues = jnp.stack(
-        [
-            near * match,
-            near * (1 - match),
-            far * match,
-            far * (1 - match),
-            H.local_odds(counts, index, 0.7, 2e-4),
-            H.local_odds(counts, index, 2.0, 1e-4),
-            H.global_odds(jnp.stack([recent[0], marked[1]]), index),
-            H.global_odds(recent, index),
-            H.local_odds(mcounts, moving, 1.5, 2e-3),
-            H.global_odds(H.normalised(mcounts), moving),
-            still,
-            (still_shape > 0) * (1 - match),
-            jnp.clip(-shape / 16 - 1, 0, 3),
-            jnp.ones_like(near),
-        ]
-    )
-    return cues, contrast_weights(picture), H.normalised(counts)
-
-
-def mismatch(a, b):
-    d = cv2.transform(cv2.absdiff(a, b).astype(np.float32), np.full((1, 3), 1 / 3, np.float32))
-    return cv2.blur(d, (3, 3))
+class _Attempt(NamedTuple):
+    result: Result
+    colours: np.ndarray
+    likeness: float
 
 
 class ClassicTracker:
     def __init__(self, frames: Frames, settings: ClassicSettings) -> None:
         self.frames = frames
         self.settings = settings
+        self._shots = Shots(frames)
+        self._finder = Finder(frames) if settings.particles else None
 
     def outline(self, frame: int, prompt: Prompt, guide: Anchor | None = None) -> Outline:
         return colour_outline(self.frames(frame), prompt)
 
     def start(self, span: Span) -> ClassicState:
-        anchor = span.anchor
-        view = View.of(
-            self.frames(anchor.frame), window_around(anchor.outline.box, P["margin"], 64), self.settings.grid
-        )
-        colours = np.asarray(_colours(view.picture, view.distance(anchor.outline), view.seen))
-        return ClassicState(anchor.frame, anchor.outline, np.zeros(2), colours, colours)
+        frame, outline, _ = span.anchor
+        window = window_around(outline.box, MARGIN, LEAST_WINDOW)
+        colours = self._colours(View.of(self.frames(frame), window, self.settings.grid), outline)
+        return ClassicState(frame, outline, np.zeros(2), float(outline.area), frame, outline, colours, colours, False)
 
     def step(self, span: Span, state: ClassicState) -> tuple[ClassicState, list[Result]]:
-        frame, side = state.frame + span.direction, self.settings.grid
-        if state.outline.is_empty:
-            return state._replace(frame=frame), [Result.judged(frame, state.outline, 0.5)]
-        last, picture = self.frames(state.frame), self.frames(frame)
-        move = matched_move(last, picture, state.outline, state.velocity)
-        window = window_around(state.outline.box, P["margin"], 64)
-        before, view = (
-            View.of(last, window, side),
-            View.of(picture, window.shifted(move.rows, move.columns), side),
+        frame = state.frame + span.direction
+        lost = state._replace(frame=frame, outline=Outline.empty(), velocity=np.zeros(2))
+        if state.past_cut or (self.settings.stop_at_cuts and self._shots.is_cut(span, frame)):
+            return lost._replace(past_cut=True), [Result.judged(frame, Outline.empty(), 1.0)]
+        attempt, velocity = self._followed(state, frame)
+        attempt = attempt or self._found(span, state, frame)
+        if attempt is None:
+            return lost, [Result.judged(frame, Outline.empty(), 0.7 if state.outline.is_empty else 0.4)]
+        outline = attempt.result.outline.without(span.garbage)
+        state = state._replace(
+            frame=frame,
+            outline=outline,
+            velocity=velocity,
+            recent=state.recent + np.float32(COLOUR_RATE) * (attempt.colours - state.recent),
+            usual_area=state.usual_area + AREA_RATE * (outline.area - state.usual_area),
         )
-        distance = before.distance(state.outline)
-        flow = dense_flow(view.picture, before.picture)
-        shape = carried(distance, flow)
-        camera = camera_flow(flow, view.seen & (shape < -6))
-        cues, weights, colours = _cues(
-            view.picture,
-            view.seen,
-            before.picture,
-            before.seen,
-            distance,
-            shape,
-            mismatch(view.picture, carried(before.picture, flow)),
-            mismatch(view.picture, carried(before.picture, camera)),
-            carried(distance, camera),
-            flow - camera,
-            state.marked,
-            state.recent,
-        )
+        if outline.area > max(WHOLE * state.usual_area, 0.9 * state.whole.area * (abs(frame - state.whole_frame) < 30)) and attempt.likeness > SURE_LIKENESS:
+            state = state._replace(whole_frame=frame, whole=outline)
+        return state, [attempt.result]
+
+    def _followed(self, state: ClassicState, frame: int) -> tuple[_Attempt | None, np.ndarray]:
+        if not state.outline.is_empty:
+            shape = Silhouette.of(state.outline)
+            shift = matched_move(self.frames(state.frame), self.frames(frame), shape, state.velocity).shift
+            attempt = self._attempt(state, state.frame, state.outline, frame, shift)
+            if attempt.result.outline.area > REMNANT * state.usual_area and attempt.likeness > LEAST_LIKENESS:
+                return attempt, eased(state.velocity, shift)
+        return None, np.zeros(2)
+
+    def _found(self, span: Span, state: ClassicState, frame: int) -> _Attempt | None:
+        """Carry the last good view to each place that the particle filter suggests."""
+        shape = Silhouette.of(state.whole)
+        for place in self._finder.places(span.anchor, frame, shape.box) if self._finder else ():
+            expected = np.subtract(place.centre, shape.box.centre)
+            shift = matched_move(self.frames(state.whole_frame), self.frames(frame), shape, expected).shift
+            attempt = self._attempt(state, state.whole_frame, state.whole, frame, shift)
+            outline = attempt.result.outline
+            if attempt.likeness > SURE_LIKENESS and 0.4 < outline.area / state.whole.area < 2:
+                if not is_look_alike(self.frames, frame, Silhouette.of(outline), state.whole_frame, shape.box):
+                    return attempt
+        return None
+
+    def _attempt(self, state: ClassicState, source: int, outline: Outline, frame: int, shift: np.ndarray) -> _Attempt:
+        """Carry an outline on frame `source` to `frame`, where it has moved by `shift`, and settle it."""
+        window, side = window_around(outline.box, MARGIN, LEAST_WINDOW), self.settings.grid
+        before = View.of(self.frames(source), window, side)
+        view = View.of(self.frames(frame), window.shifted(*shift.tolist()), side)
+        last = carry(before, before.distance(outline), view, bend=self.settings.flow)
+        cues, contrast, _ = _cues(view.picture, view.seen, last, state.marked, state.recent)
         cues = np.asarray(cues)
-        odds = np.einsum("c,chw->hw", P["w"], cues)
+        odds = Evidence(np.einsum("c,chw->hw", P["w"], cues), contrast)
         if P["hook"]:
-            P["hook"](frame, view, cues, shape)
-        mask = min_cut(odds, self.settings.smoothness * np.asarray(weights), np.abs(odds) < 4)
-        field = cv2.GaussianBlur(mask.astype(np.float32) - 0.5, (0, 0), 0.7)
-        outline = Outline.from_field(Patch(view.box, field), picture.shape)
-        recent = state.recent + P["rate"] * (np.asarray(colours) - state.recent)
-        velocity = 0.5 * state.velocity + 0.5 * np.array(move[:2])
-        return ClassicState(frame, outline, velocity, state.marked, recent), [
-            Result.judged(frame, outline, 0.9, view.box)
-        ]
+            P["hook"](frame, view, cues, last.shape)
+        found = settled(odds, view, self.frames(frame), self.settings)
+        colours = self._colours(view, found)
+        likeness = float(np.sqrt(colours[1] * state.marked[1]).sum())
+        confidence = certainty(odds, view) * likeness
+        if P["log"] is not None: P["log"][frame] = certainty(odds, view), likeness, found.area / state.usual_area
+        return _Attempt(Result.judged(frame, found, confidence, view.box, diagnostics(odds, view)), colours, likeness)
+
+    def _colours(self, view: View, outline: Outline) -> np.ndarray:
+        return np.asarray(evidence.colours_of(view.picture, view.seen, outline.distance(view.box, view.seen.shape)))

@@ -15,7 +15,7 @@ CELLS = 16
 """Local histograms are kept on a grid of this many cells a side."""
 
 
-def colour_bins(picture: UInt8[Array, "h w 3"]) -> Int[Array, "h w"]:
+def colour_bins(picture: UInt8[Array, "*k h w 3"]) -> Int[Array, "*k h w"]:
     red, green, blue = (picture[..., channel].astype(jnp.float32) for channel in range(3))
     chroma = red - green, (red + green) / 2 - blue
     axes = [((red + green + blue) / 765) ** 0.75]
@@ -32,19 +32,20 @@ def binned(axes: list[Float[Array, "h w"]], bins: tuple[int, ...]) -> Int[Array,
 
 
 def local_counts(
-    index: Int[Array, "n n"], inside: Array, weight: Float[Array, "n n"], bins: tuple[int, ...]
+    index: Int[Array, "*k n n"], inside: Array, weight: Float[Array, "*k n n"], bins: tuple[int, ...]
 ) -> Float[Array, "2 cells cells bins"]:
-    """Weighted, smoothed counts of the surroundings (0) and the object (1) in each cell."""
+    """Weighted, smoothed counts of the surroundings (0) and the object (1) in each cell, over all k."""
     total = int(np.prod(bins))
-    cell = np.arange(len(index), dtype=np.int32) * CELLS // len(index)
-    place = (inside.astype(jnp.int32) * CELLS**2 + cell[:, None] * CELLS + cell[None, :]) * total + index
+    cell = np.arange(index.shape[-1], dtype=np.int32) * CELLS // index.shape[-1]
+    cells = jnp.broadcast_to(jnp.asarray(cell)[:, None] * CELLS + cell[None, :], index.shape)
+    place = (inside.astype(jnp.int32) * CELLS**2 + cells) * total + index
     counts = jnp.zeros(2 * CELLS**2 * total).at[place.ravel()].add(weight.ravel(), mode="promise_in_bounds")
     rest = total // bins[0]
     across = np.ones((1, 1), np.float32)
     for count in bins[1:]:
-        across = np.kron(across, _blur(count, BIN_BLUR))
+        across = np.kron(across, gaussian_matrix(count, BIN_BLUR))
     counts = (counts.reshape(-1, rest) @ across).reshape(-1, bins[0], rest)
-    return jnp.einsum("ab,nbr->nar", _blur(bins[0], BIN_BLUR), counts).reshape(2, CELLS, CELLS, total)
+    return jnp.einsum("ab,nbr->nar", gaussian_matrix(bins[0], BIN_BLUR), counts).reshape(2, CELLS, CELLS, total)
 
 
 def local_odds(
@@ -54,7 +55,7 @@ def local_odds(
 
     `floor` is added to both counts, as a share of a cell's pixels: an unseen value gives even odds.
     """
-    blur = _blur(CELLS, reach)
+    blur = gaussian_matrix(CELLS, reach)
     near = jnp.einsum("ab,sbk->sak", blur, counts.reshape(2, CELLS, -1)).reshape(2 * CELLS, CELLS, -1)
     near = jnp.einsum("ab,sbk->sak", blur, near).reshape(2, -1) + floor * (len(index) / CELLS) ** 2
     odds = jnp.log(near[1] / near[0])
@@ -80,7 +81,8 @@ def global_odds(histograms: Float[Array, "2 bins"], index: Int[Array, "n n"]) ->
     return jnp.log(floored[1] / floored[0]).at[index].get(mode="promise_in_bounds")
 
 
-def _blur(count: int, sigma: float) -> np.ndarray:
+def gaussian_matrix(count: int, sigma: float) -> np.ndarray:
+    """The symmetric (count, count) float32 matrix that blurs along one axis."""
     offsets = np.arange(count, dtype=np.float32)
     weights = np.exp(-0.5 * ((offsets[:, None] - offsets) / sigma) ** 2)
     return np.where(weights > 1e-4, weights, 0) / weights.sum(0).max()

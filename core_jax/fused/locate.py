@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from core_jax.outline import Outline
-from core_jax.window import Box, sample
+from core_jax.window import Box, Patch, coverage, sample
 
 TEMPLATE_SIDE = 36
 """Mean side of the object, in pixels, at the scale at which it is matched."""
@@ -17,36 +18,56 @@ SEARCH = 22
 INERTIA = 1.5
 """A match at the rim of the search must be better than one at its centre by this ratio, plus one.
 Among look-alikes, it is what keeps the object that was moving this way."""
+LEAST_SEARCH = 0.05
+"""Small things move many times their size: the search spans at least this share of the frame's diagonal."""
 
 
 class Move(NamedTuple):
-    """A shift in frame pixels, and the mean squared difference in levels that remains after it."""
+    """A (2,) shift in frame pixels, and the mean squared difference in levels that remains after it."""
 
-    rows: float
-    columns: float
+    shift: np.ndarray
     residual: float
 
 
-def matched_move(before: np.ndarray, after: np.ndarray, outline: Outline, expected: np.ndarray) -> Move:
+class Silhouette(NamedTuple):
+    """A float32 field that is positive on an object, and the box around that."""
+
+    field: Patch
+    box: Box
+
+    @classmethod
+    def of(cls, outline: Outline) -> Silhouette:
+        return cls(Patch(outline.crop, outline.steps.astype(np.float32)), outline.box)
+
+    def shifted(self, shift: np.ndarray) -> Silhouette:
+        rows, columns = shift.tolist()
+        field = self.field._replace(box=self.field.box.shifted(rows, columns))
+        return Silhouette(field, self.box.shifted(rows, columns))
+
+
+def matched_move(before: np.ndarray, after: np.ndarray, shape: Silhouette, expected: np.ndarray) -> Move:
     """Match the object's own pixels, and none of its background, around the `expected` (2,) shift."""
-    box = outline.box
-    step = max(box.area**0.5 / TEMPLATE_SIDE, 0.75)
-    size = max(round(box.height / step), 1), max(round(box.width / step), 1)
-    box = Box.around(*box.centre, size[0] * step, size[1] * step)
-    weights = np.clip(outline.distance(box, size) / step + 0.5, 1e-3, 1)
+    side = shape.box.area**0.5
+    step = max(side / TEMPLATE_SIDE, min(side / 10, LEAST_SEARCH * math.hypot(*after.shape[:2]) / SEARCH), 0.75)
+    size = max(round(shape.box.height / step), 1), max(round(shape.box.width / step), 1)
+    box = Box.around(*shape.box.centre, size[0] * step, size[1] * step)
+    inside = (shape.field.resample(box, size) > 0) & coverage(before.shape, box, size)
+    # A rim of background ties down an object of one flat colour.
+    weights = np.maximum(inside, np.float32(0.02))
     template = sample(before, box, size).astype(np.float32) - 128
     around = box.shifted(*expected).padded(SEARCH * step)
     scene = sample(after, around, (size[0] + 2 * SEARCH, size[1] + 2 * SEARCH)).astype(np.float32) - 128
     # Σ w·(scene − template)², as one correlation over the scene's three colours and its energy.
     weighted = weights[..., None] * template
-    errors = cv2.matchTemplate(
-        np.dstack([scene, np.einsum("hwc,hwc->hw", scene, scene)]),
-        np.dstack([-2 * weighted, weights]),
-        cv2.TM_CCORR,
-    )
+    energy = np.einsum("hwc,hwc->hw", scene, scene)
+    errors = cv2.matchTemplate(np.dstack([scene, energy]), np.dstack([-2 * weighted, weights]), cv2.TM_CCORR)
     errors = np.maximum(errors + np.vdot(weighted, template), 0) / (3 * weights.sum())
     offsets = np.indices(errors.shape) - SEARCH
     cost = (errors + 10) * (1 + INERTIA * (offsets**2).sum(0) / SEARCH**2)
-    best = np.unravel_index(cost.argmin(), cost.shape)
-    rows, columns = expected + offsets[:, best[0], best[1]] * step
-    return Move(float(rows), float(columns), float(errors[best]))
+    row, column = np.unravel_index(cost.argmin(), cost.shape)
+    return Move(expected + offsets[:, row, column] * step, float(errors[row, column]))
+
+
+def eased(velocity: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    """The shift to expect next. It is whole pixels, so that a still object's window stands still."""
+    return np.trunc((velocity + 2 * shift) / 3)

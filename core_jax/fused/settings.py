@@ -13,11 +13,11 @@ class ClassicSettings(Settings):
     grid: int = Field(
         256, ge=96, le=512, multiple_of=32,
         description="Side of the window in which flow, colour and the cut work, in pixels. Larger keeps thinner parts.",
-    )  # fmt: skip
+    )
     smoothness: float = Field(
         2.0, ge=0, le=20,
         description="Cost of a pixel of outline away from edges, in log-odds. Larger is rounder; 0 skips the cut.",
-    )  # fmt: skip
+    )
     colour: float = Field(
         1.0,
         ge=0,
@@ -29,7 +29,7 @@ class ClassicSettings(Settings):
     )
     particles: bool = Field(
         True,
-        description="Use the particle filter to place the window when matching fails, and to find a lost object.",
+        description="Search the frame for a lost object with the particle filter.",
     )
     level_set: bool = Field(
         True, description="Settle the outline to sub-pixel at the footage's full resolution."
@@ -43,22 +43,22 @@ class AutoSettings(ClassicSettings):
     detector_size: int = Field(
         384, ge=128, le=1024, multiple_of=32,
         description="Side of the network's window, in pixels. Larger is more exact and slower.",
-    )  # fmt: skip
-    longest_gap: int = Field(
-        6,
-        ge=1,
-        le=12,
-        description="Most frames from one detector frame to the next. 1 runs it on every frame.",
     )
-    agreement: float = Field(
-        0.8, ge=0, le=1,
-        description="Overlap that shapes carried from both sides must reach, or the network looks between them too.",
-    )  # fmt: skip
-    memories: int = Field(2, ge=1, le=6, description="Recent detector frames that the network remembers.")
+    longest_gap: int = Field(
+        6, ge=1, le=12, description="Most frames from one detector frame to the next. 1 runs it on every frame."
+    )
+    tolerance: float = Field(
+        0.6, ge=0, le=12,
+        description="Disagreement of the shapes carried from two detector frames, times the frames between them, "
+        "past which the network looks between them too. Smaller is more exact and slower.",
+    )
+    memories: int = Field(
+        3, ge=2, le=7, description="Frames that the network remembers: marked ones first, then recent ones."
+    )
 
 
 QUALITIES = {
-    "draft": AutoSettings(detector_size=256, longest_gap=8, agreement=0.6, grid=160, memories=1),
-    "standard": AutoSettings(),
-    "best": AutoSettings(detector_size=640, longest_gap=1, grid=384, memories=4),
+    "draft": AutoSettings(smoothness=0.3, grid=160, detector_size=256, longest_gap=8, tolerance=1.6),
+    "standard": AutoSettings(smoothness=0.3),
+    "best": AutoSettings(smoothness=0.3, grid=384, detector_size=640, longest_gap=1, memories=4),
 }

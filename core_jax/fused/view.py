@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from core_jax.outline import Outline, redistance
@@ -32,11 +33,14 @@ class View(NamedTuple):
         return cls(box, sample(frame, box, (side, side)), coverage(frame.shape, box, (side, side)))
 
     def distance(self, outline: Outline) -> np.ndarray:
-        """(n, n) float32 signed distance in grid pixels. A shape that the frame's edge cuts goes on beyond it."""
-        field = outline.distance(self.box, self.seen.shape)
+        """(n, n) float32 signed distance to an outline, in grid pixels."""
+        return redistance(self.extended(outline.distance(self.box, self.seen.shape)))
+
+    def extended(self, field: np.ndarray) -> np.ndarray:
+        """A field with its values at the frame's edge repeated beyond it, as the picture's are."""
         rows, columns = np.flatnonzero(self.seen.any(1)), np.flatnonzero(self.seen.any(0))
-        if rows.size and not self.seen.all():
-            side = len(field)
-            beyond = (rows[0], side - 1 - rows[-1]), (columns[0], side - 1 - columns[-1])
-            field = np.pad(field[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], beyond, mode="edge")
-        return redistance(field)
+        if not rows.size:
+            return np.full_like(field, -1)
+        top, bottom, left, right = rows[0], rows[-1] + 1, columns[0], columns[-1] + 1
+        rims = top, len(field) - bottom, left, len(field) - right
+        return cv2.copyMakeBorder(field[top:bottom, left:right], *rims, cv2.BORDER_REPLICATE)

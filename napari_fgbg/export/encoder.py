@@ -11,6 +11,7 @@ import av
 import numpy as np
 from av.video.reformatter import ColorRange
 
+from napari_fgbg.export import matroska
 from napari_fgbg.export.job import Job
 from napari_fgbg.footage.colour import BT709, plane_array
 from napari_fgbg.footage.source import Timing, exact_rate
@@ -37,10 +38,15 @@ class Encoder:
             timing = Timing.regular(len(clip), rate)
         self._ticks, self._unit = timing
         self._durations: dict[int | None, int] = {}
-        self._container = av.open(str(path), "w", format=codec.container)
+        self._path, self._clip = path, clip
+        self._amend = codec.container == "matroska" and clip.pixel_aspect != 1
+        options = {"write_crc32": "0"} if self._amend else {}
+        self._container = av.open(str(path), "w", format=codec.container, container_options=options)
         if stated := job.timecode(self._first):
             self._container.metadata["timecode"] = stated
         self._stream = cast(av.VideoStream, self._container.add_stream(codec.name, rate, dict(codec.options)))
+        if self._amend:
+            self._stream.metadata["title"] = matroska.PLACEHOLDER
         context = self._stream.codec_context
         self._stream.time_base = context.time_base = self._unit
         context.height, context.width = clip.frame_size
@@ -68,6 +74,8 @@ class Encoder:
     def finish(self) -> None:
         self._encode(None)
         self._container.close()
+        if self._amend:
+            matroska.set_pixel_aspect(self._path, self._clip.frame_size, self._clip.pixel_aspect)
 
     def close(self) -> None:
         with contextlib.suppress(av.FFmpegError):

@@ -39,8 +39,8 @@ class _MovieWriter(LayerWriter):
 
 class ProresWriter(_MovieWriter):
     def __init__(self, job: Job, stage: Stage) -> None:
-        # A fixed, fine quantiser keeps a matte's edge from ringing, and skips the slow search for one.
-        options = {"profile": "4", "vendor": "apl0", "alpha_bits": "16", "global_quality": str(2 * 118)}
+        # The finest quantiser (1, in units of 118) keeps a matte's edge from ringing.
+        options = {"profile": "4", "vendor": "apl0", "alpha_bits": "16", "global_quality": "118"}
         super().__init__(job, stage, Codec("mov", "prores_ks", "yuva444p10le", options))
 
     def _frame(self, encoder: Encoder, image: Patch) -> av.VideoFrame:

@@ -8,7 +8,7 @@ import math
 import operator
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -101,13 +101,15 @@ class Clip(FrameArray):
         self.frame_size = (form.shape[0], form.shape[1])
         self.rate, self.rate_known = form.rate or DEFAULT_RATE, form.rate is not None
         self.pixel_aspect, self.timecode = form.pixel_aspect, form.timecode
+        sampled = spread(len(self), TONE_FRAMES)
+        self._tone = tone = cache(lambda: Tone.of(form, map(source.frame, sampled)))
         pictures = PICTURE_BUDGET // (3 * math.prod(self.frame_size))
         if self.dtype == np.uint8 and self.ndim == 4:
             self._frames = self._pictures = FrameCache(source, np.asarray, pictures)
         else:
             frames = FRAME_BUDGET // (math.prod(form.shape) * form.dtype.itemsize)
             self._frames = FrameCache(source, np.asarray, frames)
-            self._pictures = FrameCache(source, lambda frame: self.tone.picture(frame), pictures)
+            self._pictures = FrameCache(source, lambda frame: tone().picture(frame), pictures)
 
     def _frame(self, index: int) -> np.ndarray:
         return self._frames.get(index)
@@ -120,9 +122,9 @@ class Clip(FrameArray):
     def pictures(self) -> Pictures:
         return Pictures(self)
 
-    @cached_property
+    @property
     def tone(self) -> Tone:
-        return Tone.of(self.format, map(self._source.frame, spread(len(self), TONE_FRAMES)))
+        return self._tone()
 
     def timing(self, default_rate: Fraction = DEFAULT_RATE) -> Timing:
         """Exact times of the frames, at `default_rate` if the footage states none."""

@@ -9,7 +9,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from napari_fgbg.errors import FgbgError
-from napari_fgbg.footage.limits import MAX_PIXELS
+from napari_fgbg.footage.limits import MAX_PIXELS, check_size
 
 OPTIONS = {
     # Formats that hold their own pictures. A playlist could name any other file or address.
@@ -36,6 +36,19 @@ def open_video(path: Path) -> tuple[InputContainer, av.VideoStream]:
         raise FgbgError(f"{path} has no video that can be decoded. Convert it to ProRes, H.264 or images.")
     streams[0].codec_context.options = {"max_pixels": str(MAX_PIXELS)}
     return container, streams[0]
+
+
+def undecodable(path: Path) -> FgbgError:
+    """A decoder that refuses a size also hides it, so look at the header again with no decoder."""
+    options = OPTIONS | {"codec_whitelist": "none", "max_pixels": str(2**31 - 1)}
+    with av.open(str(path), options=options, metadata_errors="replace") as container:
+        stream = container.streams.video[0]
+        if stream.width and stream.height:
+            check_size(stream.height, stream.width, str(path))
+    return FgbgError(
+        f"{path} has no frame that can be decoded: it is damaged, or its frames are past the limit of "
+        f"{MAX_PIXELS // 10**6} million pixels."
+    )
 
 
 def truncated(path: Path) -> FgbgError:

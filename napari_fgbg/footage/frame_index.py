@@ -12,8 +12,7 @@ from typing import NamedTuple
 import av
 from av.container import InputContainer
 
-from napari_fgbg.errors import FgbgError
-from napari_fgbg.footage.container import open_video, truncated
+from napari_fgbg.footage.container import open_video, truncated, undecodable
 
 TRIAL_PACKETS = 10
 """Decoded on opening, to see whether packets and their times match pictures one to one."""
@@ -57,7 +56,7 @@ class FrameIndex:
             self.counted = True
             self.shown = [entries[order] for order in sorted(self._decoded(path, len(entries)))]
         if not decoded:
-            raise FgbgError(f"{path} has no frame that can be decoded. Check it, or copy it again.")
+            raise undecodable(path)
         self._keyframes = {self.key(entry): entry for entry in entries if entry.keyframe}
         self._indices: dict[int, int] = {}
         self._starts: list[tuple[int, Entry | None]] = [(0, None)]

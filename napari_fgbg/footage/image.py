@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import OpenImageIO as oiio
+from PIL.PngImagePlugin import PngImageFile
 
 from napari_fgbg.errors import FgbgError
 from napari_fgbg.footage import timecode
@@ -23,6 +24,8 @@ class ImageFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        if path.suffix.lower() == ".png":
+            self._check_png()
         hints = oiio.ImageSpec()
         hints["oiio:UnassociatedAlpha"] = 1
         self._input = oiio.ImageInput.open(str(path), hints)
@@ -70,6 +73,16 @@ class ImageFile:
         if channels != list(range(first, end)):
             pixels = pixels[..., [channel - first for channel in channels]]
         return self._turn.upright(self._displayed(pixels))
+
+    def _check_png(self) -> None:
+        """libpng prints its complaints, so damage is found first, from the checksums."""
+        try:
+            with self.path.open("rb") as file:
+                if file.read(4) == b"\x89PNG":
+                    file.seek(0)
+                    PngImageFile(file).verify()
+        except (OSError, SyntaxError, ValueError, IndexError) as error:
+            raise self._unreadable(str(error)) from error
 
     def _displayed(self, pixels: np.ndarray) -> np.ndarray:
         data, window = self._spec.roi, self._window

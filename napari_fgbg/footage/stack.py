@@ -7,6 +7,7 @@ import json
 import logging
 import math
 import threading
+import weakref
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -85,7 +86,7 @@ class StackSource(Source):
             size = series.keyframe.imagelength, series.keyframe.imagewidth
             shape = (*size, 3) if slice(3) in self._key else size
             self.format = Format(shape, series.dtype, 8 * series.dtype.itemsize, rate=_rate(self._tiff))
-            opened.pop_all()
+            weakref.finalize(self, opened.pop_all().close)
 
     def frame(self, index: int) -> np.ndarray:
         series = self._series

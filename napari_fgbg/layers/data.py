@@ -10,7 +10,8 @@ from napari.utils.colormaps import CyclicLabelColormap
 
 from napari_fgbg.footage import Clip
 from napari_fgbg.layers.guard import FRAME_BY_FRAME
-from napari_fgbg.project import TrackedObject
+from napari_fgbg.layers.stack import FrameStack, Placement
+from napari_fgbg.project import Project, TrackedObject
 from napari_fgbg.project.records import default_colour
 
 OVERLAY_OPACITY = 0.45
@@ -20,6 +21,18 @@ PLANES = "fgbg_planes"
 """The metadata key under which a layer with depth keeps a clip for each plane."""
 
 LayerData = tuple[Any, dict[str, Any], str]
+
+
+class ProjectLabels(FrameStack):
+    """A project's labels. Exports go through `project`, until the stack is blanked."""
+
+    def __init__(self, project: Project, placement: Placement | None = None) -> None:
+        super().__init__(project.labels, len(project.clip), project.clip.frame_size, np.uint16, placement)
+        self.project: Project | None = project
+
+    def blank(self) -> None:
+        super().blank()
+        self.project = None
 
 
 def footage_layer(clip: Clip) -> LayerData:
@@ -46,7 +59,7 @@ def footage_name(clip: Clip) -> str:
 
 
 def object_colours(objects: Mapping[int, TrackedObject]) -> CyclicLabelColormap:
-    """Each object's colour, clear if it is hidden; and for the next few numbers, the colours they will get."""
+    """Each object's colour, clear if it is hidden; and the colours that the next few numbers will get."""
     colours = np.ones((min(max(objects, default=0) + 32, 1 << 16), 4))
     colours[:, :3] = np.array([default_colour(number) for number in range(len(colours))]) / 255
     for number, thing in objects.items():

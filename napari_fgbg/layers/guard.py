@@ -35,7 +35,7 @@ def guard(viewer: ViewerModel) -> None:
 class _Guard:
     def __init__(self, viewer: ViewerModel) -> None:
         self._viewer = weakref.proxy(viewer)
-        # napari serves its own listeners before a plugin's, by when the clip is read. Its emitters count as its own.
+        # napari's listeners, which read the clip, come before a plugin's. An emitter counts as one of them.
         self._relay = EventEmitter(type_name="view")
         self._relay.connect(self._refuse)
         viewer.dims.events.ndisplay.connect(self._relay, position="first")
@@ -47,6 +47,10 @@ class _Guard:
         if _is_flat(viewer) or not any(FRAME_BY_FRAME in layer.metadata for layer in viewer.layers):
             return
         event.blocked = True
+        if viewer.dims.ndisplay == 3 and viewer.dims.ndim > 2:
+            # On leaving 3D, napari moves the slider to the camera's depth.
+            camera = viewer.scene.camera
+            camera.center = (viewer.dims.point[viewer.dims.order[-3]], *camera.center[1:])
         _flatten(viewer)
         show_info("That view would read the whole clip at once, so fgbg keeps to one frame at a time.")
 

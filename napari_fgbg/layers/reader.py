@@ -19,13 +19,13 @@ from napari_fgbg.layers.data import (
     PLANES,
     PROJECT,
     LayerData,
+    ProjectLabels,
     footage_layer,
     has_paths,
     object_colours,
     path_options,
 )
 from napari_fgbg.layers.guard import FRAME_BY_FRAME, guard
-from napari_fgbg.layers.stack import FrameStack
 from napari_fgbg.project import Project, is_project
 from napari_fgbg.samples import SAMPLES
 
@@ -104,7 +104,7 @@ def _project_layers(path: Path) -> list[LayerData]:
     """A view that takes no lock and changes nothing. The dock edits a project."""
     project = Project.open(path, read_only=True)
     clip, paths = project.clip, project.paths()
-    labels = FrameStack(project.labels, len(clip), clip.frame_size, np.uint16)
+    labels = ProjectLabels(project)
     weakref.finalize(labels, project.document.store.close)
     footage = footage_layer(clip)
     colours = {"name": "objects", "colormap": object_colours(project.objects), "opacity": OVERLAY_OPACITY}

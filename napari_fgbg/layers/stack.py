@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
-    from napari.layers import Image
+    from napari.layers import Layer
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Placement:
     transform: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def on(cls, layer: Image, point: tuple[float, ...], time_axis: int = 0) -> Placement:
+    def on(cls, layer: Layer, point: tuple[float, ...], time_axis: int = 0) -> Placement:
         """The plane of a layer that the sliders show at world coordinates `point`."""
         if layer.ndim == 2:
             return cls(transform={"scale": (1, *layer.scale), "translate": (0, *layer.translate)})
@@ -45,6 +45,14 @@ class Placement:
     def lead(self, time: Any, others: Any) -> tuple[Any, ...]:
         """A value for each axis before rows and columns."""
         return tuple(time if axis == self.time_axis else others for axis in range(len(self.position)))
+
+    def frames_of(self, data: Any) -> FrameStack:
+        """This plane of a layer's data, with time first."""
+
+        def read(frame: int) -> np.ndarray:
+            return np.asarray(data[tuple(np.add(self.position, self.lead(frame, 0)).tolist())])
+
+        return FrameStack(read, data.shape[self.time_axis], data.shape[len(self.position) :], data.dtype)
 
 
 class FrameStack:

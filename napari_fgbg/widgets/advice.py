@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+import numpy as np
 from napari.utils.notifications import ErrorNotification, notification_manager, show_error
 
 from napari_fgbg.errors import FgbgError
@@ -32,10 +33,12 @@ def next_step(space: Workspace) -> str:
     timeline = project.timeline(session.current)
     if stale := timeline.stale.sum():
         return f"{_frames(stale)} stale after your change. Press Track to bring them up to date."
+    if timeline.untracked.any() and np.isfinite(timeline.confidence[~timeline.marked]).any():
+        return f"{_frames(timeline.untracked.sum())} not tracked yet. Press Track to go on."
     if timeline.untracked.any():
         return "Fix the shape with more clicks or strokes if it needs it. Then press Track."
     if doubtful := timeline.doubtful.sum():
-        return f"{_frames(doubtful)} doubtful. Press N to look at the next; correct it, or lock it if it is right."
+        return f"{_frames(doubtful)} doubtful. Press N to see the next, then correct it or lock it."
     return "This object is tracked on every frame. Review it, set its Edge, and export."
 
 
@@ -50,8 +53,9 @@ def report(error: Exception) -> str:
 
 
 def without_flags(error: FgbgError) -> str:
-    """A message as a sentence, less a last clause that gives advice for the command line."""
+    """A message as a sentence, less its advice for the command line."""
     text = re.sub(r"; [^;]* --[a-z][^;]*$", "", str(error)).rstrip(".")
+    text = re.sub(r" \(--[a-z-]+\)", "", text)
     return f"{text[:1].upper()}{text[1:]}."
 
 

@@ -29,11 +29,16 @@ def folder() -> Path:
     return Path(os.environ.get(FOLDER_VARIABLE) or platformdirs.user_documents_path() / "fgbg")
 
 
+def file_stem(name: str) -> str:
+    """A layer's name may hold anything."""
+    kept = "".join(letter if letter.isalnum() or letter in "-_" else " " for letter in name)
+    return kept[:60].strip() or "untitled"
+
+
 def new_path(name: str) -> Path:
     """A free place for a project on footage of this name."""
-    stem = "".join(letter if letter.isalnum() or letter in "-_" else " " for letter in name)[:60].strip()
     endings = itertools.chain([""], (f" {count}" for count in itertools.count(2)))
-    paths = (folder() / f"{stem or 'untitled'}{ending}{SUFFIX}" for ending in endings)
+    paths = (folder() / f"{file_stem(name)}{ending}{SUFFIX}" for ending in endings)
     return next(path for path in paths if not os.path.lexists(path))
 
 

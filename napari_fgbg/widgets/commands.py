@@ -57,7 +57,7 @@ TOOLS = dict(
             "garbage",
             "Garbage",
             "Shift-G",
-            "Draw around a region that the object never enters, on any frame. The right button takes it back.",
+            "Draw around a region that the object never enters. The right button takes some back.",
         ),
         _tool("pan", "Pan", None, "Put the tools down. With any tool, hold Space to pan."),
     ]
@@ -108,15 +108,15 @@ COMMANDS = TOOLS | {
         lambda s: s.session.toggle_lock(),
     ),
     "trim": Command(
-        "Trim", None, "Use only the selected frames. With none selected, use the whole clip again.", _trim
+        "Use only", None, "Use only the selected frames. With none selected, use the whole clip again.", _trim
     ),
-    "deselect": Command("×", "Shift-D", "Select no frames.", lambda s: s.session.select(None)),
+    "deselect": Command("Deselect", "Shift-D", "Select no frames.", lambda s: s.session.select(None)),
     "view": Command("View", "Shift-W", "Show the result in the next way.", lambda s: s.views.show_next()),
 }
 
 
 def bind_keys(space: Workspace) -> Callable[[], None]:
-    """Give the viewer the shortcuts, but for keys that the user has taken. Returns what removes them again."""
+    """Give the viewer the shortcuts, but for keys that the user has taken. Returns what removes them."""
     bound = []
     for command in COMMANDS.values():
         if command.key is not None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple, get_args
 
 from pydantic.fields import FieldInfo
@@ -47,6 +47,10 @@ class SettingsForm(QWidget):
 
     def control(self, name: str) -> QWidget:
         return self._controls[name].widget
+
+    def show_only(self, names: Collection[str]) -> None:
+        for name, control in self._controls.items():
+            self.layout().setRowVisible(control.widget, name in names)
 
     def show_values(self, values: Mapping[str, Any]) -> None:
         """Show values without reporting them as edits."""

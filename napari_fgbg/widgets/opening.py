@@ -11,7 +11,7 @@ import numpy as np
 from napari_fgbg.errors import FgbgError
 from napari_fgbg.footage import Clip, as_clip, open_clip
 from napari_fgbg.layers.data import PLANES, PROJECT, footage_name
-from napari_fgbg.layers.stack import FrameStack, Placement
+from napari_fgbg.layers.stack import Placement
 from napari_fgbg.project import Project
 from napari_fgbg.widgets import autosave
 
@@ -45,22 +45,11 @@ def on_layer(layer: Image, placement: Placement) -> Opened:
         return on_footage(as_clip(layer.metadata[PLANES][placement.position[1]]))
     data = layer.data[0] if layer.multiscale else layer.data
     if layer.ndim > 3:
-        data = _plane(data, placement)
+        data = placement.frames_of(data)
     clip = as_clip(data)
     if clip.path is None and layer.source.path:
         clip = _file_like(clip, Path(layer.source.path))
     return on_footage(clip, layer.name)
-
-
-def _plane(data: np.ndarray, placement: Placement) -> FrameStack:
-    def read(frame: int) -> np.ndarray:
-        index = list(placement.position)
-        index[placement.time_axis] = frame
-        return np.asarray(data[tuple(index)])
-
-    return FrameStack(
-        read, data.shape[placement.time_axis], data.shape[len(placement.position) :], data.dtype
-    )
 
 
 def _file_like(clip: Clip, path: Path) -> Clip:

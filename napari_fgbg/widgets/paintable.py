@@ -9,7 +9,8 @@ from qtpy.QtCore import QTimer
 
 from core_jax import Box, Outline
 from core_jax.window import bounds
-from napari_fgbg.layers.stack import FrameStack, Placement
+from napari_fgbg.layers.data import ProjectLabels
+from napari_fgbg.layers.stack import Placement
 from napari_fgbg.widgets.session import Session
 
 IDLE_MS = 400
@@ -25,13 +26,12 @@ class _Edit(NamedTuple):
     values: np.ndarray
 
 
-class PaintableLabels(FrameStack):
+class PaintableLabels(ProjectLabels):
     """Shows the project's labels, under any paint that the project has not taken yet."""
 
     def __init__(self, session: Session, placement: Placement) -> None:
-        clip = session.project.clip
-        super().__init__(self._labels, len(clip), clip.frame_size, np.uint16, placement)
-        self.session = session
+        super().__init__(session.project, placement)
+        self.session, self.read = session, self._labels
         self.stroke_under_way = False
         self._drafts: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         self._queued: dict[object, list[_Edit]] = {}

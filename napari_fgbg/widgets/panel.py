@@ -169,6 +169,7 @@ class Panel(QWidget):
         if not session.is_editing:
             self.method.setCurrentIndex(self.method.findData(project.method))
             self.quality.setCurrentIndex(self.quality.findData(project.quality))
+        self.buttons["track"].setText(f"Track{session.selection_text}")
         self.quality.setEnabled(project.method == "auto")
         self.view.setCurrentIndex(self.view.findData(views.view))
         self.buttons["backdrop"].setIcon(swatch(views.colour))

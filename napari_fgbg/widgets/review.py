@@ -23,7 +23,7 @@ class Review(QWidget):
         self.frame.setMinimumWidth(140)
         self.frame.valueChanged.connect(self._typed)
         self.frame.editingFinished.connect(self.frame.clearFocus)
-        self.state, self.selection = QLabel(), QLabel()
+        self.state = QLabel()
         legend = QLabel(
             " &nbsp; ".join(f'<font color="{c}">■</font> {n}' for n, c in (STATES | BADGES).items())
         )
@@ -32,7 +32,7 @@ class Review(QWidget):
         self.buttons = command_buttons(
             space, "deselect", "trim", "lock", "previous_doubtful", "next_doubtful"
         )
-        controls = row(self.frame, self.state, self.selection, *self.buttons.values())
+        controls = row(self.frame, self.state, *self.buttons.values())
         controls.setStretchFactor(self.state, 1)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(4, 2, 4, 2)
@@ -53,18 +53,14 @@ class Review(QWidget):
         self.frame.setValue(self._numbers[session.frame])
         self.frame.blockSignals(False)
         selected, exists = session.selection, session.current in project.objects
-        self.selection.setText(
-            f"{self._numbers[selected[0]]}–{self._numbers[selected[-1]]}" if selected else ""
-        )
         trimmed = len(project.frames) < len(project.clip)
         self.buttons["deselect"].setVisible(bool(selected))
         self.buttons["trim"].setVisible(bool(selected) or trimmed)
-        self.buttons["trim"].setText("Trim" if selected else "Untrim")
+        self.buttons["trim"].setText(f"Use only{session.selection_text}" if selected else "Use all frames")
         frames = selected or range(session.frame, session.frame + 1)
         self.buttons["lock"].setEnabled(exists)
-        self.buttons["lock"].setText(
-            "Unlock" if exists and session.is_locked(session.current, frames) else "Lock"
-        )
+        locked = exists and session.is_locked(session.current, frames)
+        self.buttons["lock"].setText(("Unlock" if locked else "Lock") + session.selection_text)
         self.state.setText(self._state() if exists else "")
 
     def _state(self) -> str:

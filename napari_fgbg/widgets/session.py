@@ -70,6 +70,12 @@ class Session(QObject):
     def is_tracking(self) -> bool:
         return self._tracking.pending > 0
 
+    @property
+    def selection_text(self) -> str:
+        """The selection in source frame numbers, after a space; or nothing."""
+        numbers, frames = self.project.clip.numbers, self.selection
+        return f" {numbers[frames[0]]}–{numbers[frames[-1]]}" if frames else ""
+
     def go(self, frame: int) -> None:
         """Show a frame, by index. The playhead then stays there, even while tracking."""
         frame = min(max(frame, 0), len(self.project.clip) - 1)
@@ -110,6 +116,7 @@ class Session(QObject):
     def mark(self, gesture: Callable[[int, int], Any], always: Callable[[], object] | None = None) -> None:
         """Queue a gesture, to be called with the object and the frame that are current now."""
         number, frame = self.current, self.frame
+        self._highest = max(self._highest, number)
 
         def work() -> None:
             with self.project.together():
@@ -171,7 +178,7 @@ class Session(QObject):
         self.edit(self.project.redo, self._visit)
 
     def next_doubtful(self, step: int = 1) -> bool:
-        """Go to the nearest doubtful frame of a visible object, round the clip's end. False if there is none."""
+        """Go to a visible object's next doubtful frame, round the clip's end. False if there is none."""
         length, nearest = len(self.project.clip), []
         for number, thing in self.project.objects.items():
             frames = np.flatnonzero(self.project.timeline(number).doubtful)
@@ -259,8 +266,8 @@ class Session(QObject):
             return
         objects = self.project.objects
         self._highest = max([self._highest, *objects])
-        if self.current not in objects and not self.is_editing:
-            self.current = max(objects, default=self._highest + 1)
+        if objects and self.current not in objects and not self.is_editing:
+            self.current = max(objects)
         self.changed.emit()
 
 

@@ -87,6 +87,8 @@ class TimelineView(QAbstractScrollArea):
         if at.x() >= GUTTER:
             selecting = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
             self._anchor = self.frame_at(at.x()) if selecting else None
+            if self.session.selection and self.frame_at(at.x()) not in self.session.selection:
+                self.session.select(None)
             self.session.hold()
             self.mouseMoveEvent(event)
 

@@ -7,10 +7,12 @@ import os
 import shutil
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+from napari.layers import Image, Labels
 from napari.utils.notifications import show_info
 from qtpy.QtCore import QEvent, QEventLoop, QObject, QSize, Qt, QTimer, QUrl
 from qtpy.QtGui import QDesktopServices
@@ -43,7 +45,6 @@ from napari_fgbg.widgets.workspace import Workspace
 
 if TYPE_CHECKING:
     from napari import Viewer
-    from napari.layers import Image
 
 PLUGIN = "napari-fgbg"
 WELCOME = "Cut a moving object out of a movie, an image sequence or a stack. Start by opening one."
@@ -76,6 +77,7 @@ class Workbench(QWidget):
         self._lay_out()
         self.viewer.window.main_menu.window().installEventFilter(self)
         QApplication.instance().aboutToQuit.connect(self.close_project)
+        QTimer.singleShot(0, _load_layer_libraries)
         self._refresh()
 
     def open(self, path: str | os.PathLike[str], **options: Any) -> None:
@@ -311,6 +313,13 @@ class Workbench(QWidget):
         style = f"border-left: 3px solid {'#e5484d' if self.error else '#2f9e77'}; padding: 2px 0 2px 4px"
         if style != self.hint.styleSheet():
             self.hint.setStyleSheet(style)
+
+
+@cache
+def _load_layer_libraries() -> None:
+    """napari's first layers import SciPy and pandas. Let that happen while the user looks for a file."""
+    Image(np.zeros((1, 2, 2)))
+    Labels(np.zeros((1, 2, 2), np.uint8))
 
 
 def _delete_if_unused(project: Project, path: Path, revision: int) -> None:

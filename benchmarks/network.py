@@ -1,0 +1,175 @@
+"""The shape network beside transformers' SAM 2.1 tiny: the same answers, and the time of a tracked frame.
+
+Exits with status 1 if a difference is past its tolerance.
+"""
+
+from __future__ import annotations
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+import cv2
+import jax.numpy as jnp
+import numpy as np
+
+from benchmarks.entrants import ROOT
+from core_jax import Box, Click
+from core_jax.metrics import overlap
+from core_jax.shape import MAX_AGE, Memory, Network, Prediction
+from core_jax.shape.prompts import Kind
+from core_jax.window import bounds, sample
+from napari_fgbg import open_clip
+from napari_fgbg.runtime import prepare_jax
+from napari_fgbg.samples import SAMPLES
+from napari_fgbg.weights import REPOSITORY, REVISION, load_weights
+
+Arrays = Mapping[str, np.ndarray]
+
+TRACKED = [f"frame {index}" for index in range(1, MAX_AGE + 2)]
+"""On the last of these frames the memory is full."""
+CASES = {
+    "One click": ["click"],
+    "Three clicks": ["clicks"],
+    "A box": ["box"],
+    "A click and a prior mask": ["prior"],
+    f"{len(TRACKED)} frames tracked from a mask": TRACKED,
+    "Three clicks on the last of them": ["correction"],
+}
+TOLERANCES = {"float32": (0.01, 0.001), "bfloat16": (2.0, 0.2)}
+"""The largest and the mean absolute difference of logits from transformers' in float32."""
+
+
+def scene(side: int) -> dict[str, np.ndarray]:
+    """The first frames of the first sample in a square window, and prompts as rows of x, y and `Kind`."""
+    shown = next(iter(SAMPLES.values()))
+    truth, size = shown.truth()[0] == 1, (side, side)
+    window = Box.around(*bounds(truth).centre, *[1.5 * max(bounds(truth).size)] * 2)
+    with open_clip(shown.movie) as clip:
+        pictures = np.stack([sample(clip.picture(i), window, size) for i in range(len(TRACKED) + 1)])
+    mask = sample(truth.astype(np.float32), window, size, outside=0) > 0.5
+    box, depth = bounds(mask), cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 3)
+    y, x = np.unravel_index(depth.argmax(), size)
+    corners = [[box.left, box.top, Kind.TOP_LEFT], [box.right - 1, box.bottom - 1, Kind.BOTTOM_RIGHT]]
+    return {
+        "pictures": pictures,
+        "mask": mask.astype(np.uint8),
+        "prior": np.where(mask[2::4, 2::4], 5, -5).astype(np.float32),
+        "click": np.array([[x, y, 1]]),
+        "clicks": np.array([[x, y, 1], [x + side // 16, y, 1], [box.left, box.top, 0]]),
+        "box": np.array(corners),
+    }
+
+
+def answers(network: Network, given: Arrays, reference: Arrays) -> dict[str, np.ndarray]:
+    """Ours, in the form that transformers gives them: three candidates, or the one chosen."""
+    one, three = ([Click(y, x, bool(kind)) for x, y, kind in given[case]] for case in ("click", "clicks"))
+    first = network.encode(given["pictures"][0])
+    found = {
+        "click": network.decode(first, one),
+        "clicks": network.decode(first, three),
+        "box": network.decode(first, box=bounds(given["mask"] > 0)),
+        "prior": network.decode(first, one, prior=given["prior"]),
+    }
+    slots = [_rounded(network.remember(first, given["mask"]))] + [Memory.blank(first.size)] * MAX_AGE
+    for case, picture in zip(TRACKED, given["pictures"][1:], strict=True):
+        encoding = network.recall(network.encode(picture), slots, range(len(slots)))
+        seen = found[case] = network.decode(encoding)
+        # Rounding can tip a tie between candidates, after which the sequences would have different inputs.
+        taken = 1 + int(reference[f"{case}/ious"].argmax())
+        slots[1:] = [
+            _rounded(network.remember(encoding, seen.probability(taken), seen.pointers[taken])),
+            *slots[1:-1],
+        ]
+    found["correction"] = network.decode(encoding, three)
+    return {f"{case}/logits": _like(seen, reference[f"{case}/logits"]) for case, seen in found.items()}
+
+
+def _rounded(memory: Memory) -> Memory:
+    """transformers stores memories in bfloat16, whatever it computes in."""
+    return memory._replace(features=memory.features.astype(jnp.bfloat16).astype(np.float32))
+
+
+def _like(seen: Prediction, theirs: np.ndarray) -> np.ndarray:
+    return seen.logits[1:] if len(theirs) > 1 else seen.logits[seen.choice][None]
+
+
+def differences(found: Arrays, reference: Arrays, cases: list[str]) -> tuple[float, float, float]:
+    """The largest and the mean difference of logits, and the overlap of the masks."""
+    ours, theirs = (np.concatenate([side[f"{case}/logits"] for case in cases]) for side in (found, reference))
+    return (
+        float(np.abs(ours - theirs).max()),
+        float(np.abs(ours - theirs).mean()),
+        overlap(ours > 0, theirs > 0),
+    )
+
+
+def seconds(network: Network, given: Arrays, side: int) -> float:
+    """The median time to encode, recall, decode and remember."""
+    pictures = [cv2.resize(picture, (side, side)) for picture in given["pictures"]]
+    anchor = network.remember(network.encode(pictures[0]), cv2.resize(given["mask"], (side, side)))
+    slots, times = [anchor] * int(given["slots"]), []
+    for picture in pictures * 2:
+        began = time.perf_counter()
+        encoding = network.recall(network.encode(picture), slots, range(len(slots)))
+        seen = network.decode(encoding)
+        slots[1:] = [network.remember(encoding, seen.probability(), seen.pointers[seen.choice]), *slots[1:-1]]
+        times.append(time.perf_counter() - began)
+    return float(np.median(times[len(slots) :]))
+
+
+def ask_transformers(python: str, given: Arrays) -> dict[str, np.ndarray]:
+    with tempfile.TemporaryDirectory() as scratch:
+        asked, answered = Path(scratch, "asked.npz"), Path(scratch, "answered.npz")
+        np.savez(asked, weights=[REPOSITORY, REVISION], **given)
+        subprocess.run([python, "-m", "benchmarks.peers.sam2_calls", asked, answered], cwd=ROOT, check=True)
+        with np.load(answered) as stored:
+            return dict(stored)
+
+
+def print_parity(weights: Arrays, given: Arrays, theirs: Arrays) -> bool:
+    """Returns whether every difference is within its tolerance."""
+    peers = {
+        name: {key.partition("/")[2]: value for key, value in theirs.items() if key.startswith(name)}
+        for name in TOLERANCES
+    }
+    reference, agrees = peers["float32"], True
+    ours = {name: answers(Network(weights, name), given, reference) for name in TOLERANCES}
+    print("Against transformers in float32: largest and mean difference of logits, and overlap of masks.\n")
+    print("| Case | Port, float32 | Port, bfloat16 | transformers, bfloat16 |\n|---|---|---|---|")
+    for title, cases in CASES.items():
+        cells = [differences(found, reference, cases) for found in (*ours.values(), peers["bfloat16"])]
+        agrees &= bool(np.all(np.array(cells)[:2, :2] <= list(TOLERANCES.values())))
+        print(f"| {title} | " + " | ".join("{:.2g}, {:.2g}, {:.4f}".format(*cell) for cell in cells) + " |")
+    return agrees
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--torch-python", default=sys.executable, help="has torch and transformers")
+    parser.add_argument("--side", type=int, default=384, help="the window in which answers are compared")
+    parser.add_argument("--sizes", type=int, nargs="*", default=[256, 384, 512], help="windows to time")
+    parser.add_argument("--slots", type=int, default=3, choices=range(2, MAX_AGE + 2), help="memories")
+    options = parser.parse_args()
+    prepare_jax()
+    weights = load_weights()
+    given = scene(options.side) | {"sizes": np.array(options.sizes), "slots": np.array(options.slots)}
+    theirs = ask_transformers(options.torch_python, given)
+    agrees = print_parity(weights, given, theirs)
+    network = Network(weights)
+    print(f"\nSeconds for a tracked frame, with {options.slots} memories.\n")
+    print(
+        f"| Window | Port, {network.precision} | transformers, bfloat16 | Times as fast |\n|---|---|---|---|"
+    )
+    for side, peer in zip(options.sizes, theirs["seconds"], strict=True):
+        ours = seconds(network, given, side)
+        print(f"| {side}² | {ours:.3f} | {peer:.3f} | {peer / ours:.2f} |", flush=True)
+    sys.exit(0 if agrees else "A difference is past its tolerance.")
+
+
+if __name__ == "__main__":
+    main()

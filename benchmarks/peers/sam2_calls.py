@@ -1,0 +1,81 @@
+"""transformers' side of `benchmarks.network`: its answers to single calls, and what a tracked frame costs.
+
+Reads the inputs that the first argument names, and writes to the second.
+"""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from transformers import Sam2VideoModel
+
+from benchmarks.peers.sam2 import load, pixels, session_from
+
+
+def answers(model: Sam2VideoModel, given: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The decoder's logits, expected overlaps and presence: for each prompt, then on each tracked frame."""
+    found, latest = {}, {}
+
+    def listen(_module: object, _inputs: object, output: tuple[torch.Tensor, ...]) -> None:
+        latest.update(logits=output[0][0, 0], ious=output[1][0, 0], presence=output[3][0, 0, 0])
+
+    def keep(case: str) -> None:
+        found.update({f"{case}/{name}": value.float().numpy() for name, value in latest.items()})
+
+    def points(case: str) -> tuple[torch.Tensor, torch.Tensor]:
+        table = torch.from_numpy(given[case])[None, None]
+        return table[..., :2].float(), table[..., 2].int()
+
+    frames = [pixels(model, picture) for picture in given["pictures"]]
+    with model.mask_decoder.register_forward_hook(listen):
+        for case in ("click", "clicks", "box"):
+            places, kinds = points(case)
+            model._single_frame_forward(frames[0][None], places, kinds, multimask_output=kinds.numel() == 1)
+            keep(case)
+        prior = torch.from_numpy(given["prior"])[None, None].to(model.dtype)
+        model._single_frame_forward(frames[0][None], *points("click"), input_masks=prior)
+        keep("prior")
+        session = session_from(model, given["mask"])
+        for index, frame in enumerate(frames):
+            model(session, frame=frame)
+            keep(f"frame {index}")
+        last = len(frames) - 1
+        places, kinds = points("clicks")
+        session.add_point_inputs(0, last, {"point_coords": places, "point_labels": kinds})
+        session.obj_with_new_inputs.append(1)
+        model(session, frame_idx=last)
+        keep("correction")
+    return found
+
+
+def seconds(model: Sam2VideoModel, given: Mapping[str, np.ndarray]) -> float:
+    """The median time of a tracked frame, with as many memories as the port is given."""
+    model.num_maskmem = slots = int(given["slots"])
+    session, times = session_from(model, given["mask"]), []
+    for picture in [*given["pictures"]] * 2:
+        frame = pixels(model, picture)
+        began = time.perf_counter()
+        model(session, frame=frame)
+        times.append(time.perf_counter() - began)
+    return float(np.median(times[slots:]))
+
+
+@torch.inference_mode()
+def main() -> None:
+    given = dict(np.load(sys.argv[1]))
+    weights, found = given["weights"].tolist(), {}
+    for name in ("float32", "bfloat16"):
+        model = load(*weights, given["pictures"].shape[1], getattr(torch, name))
+        found |= {f"{name}/{key}": value for key, value in answers(model, given).items()}
+    found["seconds"] = np.array(
+        [seconds(load(*weights, int(n), torch.bfloat16), given) for n in given["sizes"]]
+    )
+    np.savez(sys.argv[2], **found)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""The product's side of the tracking benchmark: what `fgbg track --out` does, on each clip of a job."""
+
+from __future__ import annotations
+
+import time
+
+from benchmarks.job import Report, Task, serve
+from core_jax import Box, Result
+from napari_fgbg import Project
+from napari_fgbg.runtime import prepare_jax
+from napari_fgbg.seeds import Seed, label_seeds, plant
+
+CACHE_MISS = "/jax/compilation_cache/cache_misses"
+
+
+def track(task: Task) -> Report:
+    seeds = _seeds(task)
+    began = time.perf_counter()
+    with Project.create(None, task.clip.folder / "frames") as project:
+        project.configure(frames=range(task.count), **task.options["setup"])
+        plant(project, 0, seeds)
+        project.track()
+        project.export(task.out, "labels", overwrite=True)
+        return {
+            "seconds": time.perf_counter() - began,
+            "confidence": {n: project.timeline(n).confidence.tolist() for n in project.objects},
+            "windows": [_window(project.result(seeds[0].number, frame)) for frame in project.frames],
+        }
+
+
+def _seeds(task: Task) -> list[Seed]:
+    if not task.clip.masks:
+        return [Seed(1, box=Box(*task.clip.boxes()[0]))]
+    seeds = label_seeds(task.clip.labels(0), str(task.clip.masks[0]))
+    return [Seed(seed.number, box=seed.mask.box) for seed in seeds] if task.options["from_box"] else seeds
+
+
+def _window(result: Result) -> list[float] | None:
+    box = result.window or result.outline.box
+    return [float(value) for value in box] if box.area else None
+
+
+def main() -> None:
+    prepare_jax()
+    import jax
+
+    events: list[str] = []
+    jax.monitoring.register_event_listener(lambda event, **_: events.append(event))
+
+    def with_warm_cache(task: Task) -> Report:
+        """A clip that met something the compilation cache lacked is tracked again."""
+        events.clear()
+        report = track(task)
+        return track(task) if CACHE_MISS in events else report
+
+    serve(with_warm_cache)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""How well a tracker's masks, windows and confidence match the truth."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from core_jax import Box
+from core_jax.metrics import boundary_score, overlap
+
+MATCH = 0.5
+"""A mask or a window is on an object when it overlaps it by more than this."""
+POOR = 0.6
+WORST_SHARE = 0.1
+
+
+class Track(NamedTuple):
+    """One object's scored `frames`, its J and F on each, and how often its mask moved onto another object."""
+
+    frames: list[int]
+    overlaps: list[float]
+    boundaries: list[float]
+    swaps: int
+
+
+def score_masks(
+    frames: Iterable[tuple[int, np.ndarray, np.ndarray]], numbers: Sequence[int], *, where_present: bool
+) -> dict[int, Track]:
+    """Score objects on each (frame, found labels, true labels), or only where the truth has them."""
+    tracks = {number: Track([], [], [], 0) for number in numbers}
+    following = {number: number for number in numbers}
+    for frame, found, truth in frames:
+        for number, track in tracks.items():
+            mask, true = found == number, truth == number
+            if where_present and not true.any():
+                continue
+            track.frames.append(frame)
+            track.overlaps.append(overlap(mask, true))
+            track.boundaries.append(boundary_score(mask, true))
+            if matched := _matched(mask, truth):
+                swapped = matched not in (number, following[number])
+                tracks[number], following[number] = track._replace(swaps=track.swaps + swapped), matched
+    return {number: track for number, track in tracks.items() if track.frames}
+
+
+def _matched(mask: np.ndarray, truth: np.ndarray) -> int:
+    """The true object that a mask is on, or 0."""
+    commonest = int(np.bincount(truth[mask], minlength=1).argmax())
+    return commonest if commonest and overlap(mask, truth == commonest) > MATCH else 0
+
+
+def window_hits(windows: Sequence[Sequence[float] | None], truth: np.ndarray) -> list[bool]:
+    """For each frame with a true box, whether the window is on it. The first frame's is given."""
+    later = zip(windows[1 : len(truth)], truth[1:], strict=True)
+    return [True, *(window is not None and Box(*window).overlap(Box(*box)) > MATCH for window, box in later)]
+
+
+def judged(tracks: Mapping[int, Track], confidence: Mapping[str, list[float]]) -> list[tuple[float, float]]:
+    """The confidence and J of every scored frame of every object."""
+    return [
+        (confidence[str(number)][frame], j)
+        for number, track in tracks.items()
+        for frame, j in zip(track.frames, track.overlaps, strict=True)
+    ]
+
+
+def poor_frames_flagged(frames: Sequence[tuple[float, float]]) -> tuple[int, int]:
+    """Of (confidence, J) pairs with a poor J: how many are in the least confident tenth, and how many in all."""
+    poor = [j < POOR for _, j in sorted(frames, key=lambda frame: frame[0])]
+    return sum(poor[: round(WORST_SHARE * len(poor))]), sum(poor)

@@ -1,0 +1,63 @@
+"""Carrying a shape from one frame's window to another's, with the evidence for trusting it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from core_jax.flow import camera_flow, carried, dense_flow
+from core_jax.fused.view import View
+
+CLEARLY_OUTSIDE = -5.0
+
+
+class Carried(NamedTuple):
+    """What one source frame says about each pixel of a target window. Arrays are (n, n) float32.
+
+    Attributes
+    ----------
+    picture, seen, source
+        The source's own window, and the shape on it (positive inside), from which colours are learnt.
+    shape, error
+        The shape carried by the flow, and how many levels the picture carried with it is off.
+    still_shape, still_error
+        The same under the camera's motion alone, which is right for the background.
+    speed
+        How far the flow departs from the camera's, in grid pixels.
+    """
+
+    picture: np.ndarray
+    seen: np.ndarray
+    source: np.ndarray
+    shape: np.ndarray
+    error: np.ndarray
+    still_shape: np.ndarray
+    still_error: np.ndarray
+    speed: np.ndarray
+
+
+def carry(source: View, shape: np.ndarray, target: View, *, bend: bool) -> Carried:
+    """Unless `bend`, the shape only moves with the window."""
+    if not bend:
+        error = _mismatch(target.picture, source.picture)
+        return Carried(source.picture, source.seen, shape, shape, error, shape, error, np.zeros_like(shape))
+    flow = dense_flow(target.picture, source.picture)
+    moved = carried(shape, flow)
+    camera = camera_flow(flow, target.seen & (moved < CLEARLY_OUTSIDE))
+    return Carried(
+        source.picture,
+        source.seen,
+        shape,
+        moved,
+        _mismatch(target.picture, carried(source.picture, flow)),
+        carried(shape, camera),
+        _mismatch(target.picture, carried(source.picture, camera)),
+        cv2.magnitude(*cv2.split(flow - camera)),
+    )
+
+
+def _mismatch(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    difference = cv2.transform(cv2.absdiff(a, b), np.full((1, 3), 1 / 3, np.float32))
+    return cv2.boxFilter(difference, cv2.CV_32F, (3, 3))

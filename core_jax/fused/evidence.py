@@ -1,0 +1,103 @@
+"""Pixel-wise log-odds of the object, from shape, colour and motion.
+
+Each function is a weighted sum of cues. The weights are rounded from a logistic fit over many clips.
+"""
+
+from __future__ import annotations
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, UInt8
+
+from core_jax.cut import contrast_weights
+from core_jax.fused.carry import Carried
+from core_jax.fused.histograms import (
+    COLOUR_BINS,
+    binned,
+    colour_bins,
+    gaussian_matrix,
+    global_odds,
+    local_counts,
+    local_odds,
+    normalised,
+)
+from core_jax.fused.settle import Evidence
+
+Picture = UInt8[Array, "n n 3"]
+Seen = Bool[Array, "n n"]
+Grid = Float[Array, "n n"]
+Histograms = Float[Array, "2 bins"]
+
+MATCH_LEVELS = 8.0
+"""A carried shape is half trusted where the picture carried with it is this many levels off."""
+MOTION_BINS = (10, 8)
+"""Speed against the camera, and mismatch under the camera's motion."""
+
+
+@jax.jit
+def on_detector_frame(picture: Picture, seen: Seen, logits: Grid, colour: float) -> Evidence:
+    """The network's logits, and the colours on either side of them."""
+    index = colour_bins(picture)
+    counts = local_counts(index, logits > 0, seen * jnp.minimum(jnp.abs(logits) / 3, 1), COLOUR_BINS)
+    shape = 0.8 * jnp.clip(logits, -8, 8) + 6 * _ridges(jnp.tanh(logits / 5)) + 0.2
+    return Evidence(shape + colour * 0.55 * local_odds(counts, index, 2.0, 2e-4), contrast_weights(picture))
+
+
+@jax.jit
+def between_detector_frames(
+    picture: Picture, sides: tuple[Carried, Carried], progress: float, colour: float
+) -> Evidence:
+    """Logits carried from both sides, weighted by nearness in time and by how well each warp matches."""
+    both = jax.tree.map(lambda *pair: jnp.stack(pair), *sides)
+    nearness = jnp.stack([1 - progress, progress])[:, None, None]
+    trust, shapes = nearness * _match(both), jnp.tanh(both.shape / 5)
+    blend = (trust * shapes).sum(0) / trust.sum(0)
+    thin = 4 * _ridges(blend) + 6 * (trust * jax.vmap(_ridges)(shapes)).max(0)
+    shape = blend * (1 + 6 * trust.sum(0)) + thin + 0.4
+    unmoved = ((both.still_shape < 0) / (1 + (both.still_error / 4) ** 2)).max(0)
+    motion = 0.4 * (nearness * _covering(both)).sum(0) - 2.4 * unmoved
+    weight = both.seen * nearness * jnp.minimum(jnp.abs(both.source) / 3, 1)
+    counts = local_counts(colour_bins(both.picture), both.source > 0, weight, COLOUR_BINS)
+    odds = shape + motion + colour * 0.85 * local_odds(counts, colour_bins(picture), 1.6, 2e-4)
+    return Evidence(odds, contrast_weights(picture))
+
+
+@jax.jit
+def colours_of(picture: Picture, seen: Seen, distance: Grid) -> Histograms:
+    """The histograms of the surroundings and of the object."""
+    return normalised(local_counts(colour_bins(picture), distance > 0, seen * 1.0, COLOUR_BINS))
+
+
+def frame_cues(picture, seen, last, marked, recent):
+    index = colour_bins(picture)
+    weight = last.seen * jnp.minimum(jnp.abs(last.source) / 2, 1)
+    counts = local_counts(colour_bins(last.picture), last.source > 0, weight, COLOUR_BINS)
+    match = _match(last)
+    near, far = jnp.clip(last.shape / 3, -1, 1), jnp.clip(last.shape / 16, -1, 1)
+    moving = binned([jnp.log2(1 + 2 * last.speed) / 6, jnp.log2(1 + last.still_error / 2) / 6], MOTION_BINS)
+    motions = local_counts(moving, last.shape > 0, seen * jnp.minimum(jnp.abs(last.shape) / 4, 1), MOTION_BINS)
+    unmoved = (last.still_shape < 0) / (1 + (last.still_error / 4) ** 2)
+    inside = seen * (last.shape > 0)
+    fit = (inside / (1 + (last.error / 3) ** 2)).sum() / (inside.sum() + 1)
+    cues = [
+        near, far * match, near * match * fit**2, _ridges(jnp.tanh(last.shape / 2)) * match,
+        local_odds(counts, index, 0.8, 2e-4), global_odds(jnp.stack([recent[0], marked[1]]), index), global_odds(recent, index),
+        global_odds(normalised(motions), moving), _covering(last), unmoved,
+        (last.still_shape > 0) * (1 - match), jnp.clip(-last.shape / 16 - 1, 0, 3), jnp.ones_like(near),
+    ]
+    return jnp.stack(cues), contrast_weights(picture), normalised(counts)
+
+
+def _match(side: Carried) -> Array:
+    return 1 / (1 + (side.error / MATCH_LEVELS) ** 2)
+
+
+def _covering(side: Carried) -> Array:
+    """Positive where there was background, and something that moves otherwise explains the pixel better."""
+    return (side.still_shape < 0) * jnp.clip(jnp.log((side.still_error + 3) / (side.error + 3)), -1.5, 1.5)
+
+
+def _ridges(shape: Grid) -> Grid:
+    """How far a shape stands above its own blur. Thin parts live by this, for colour and the cut wear them away."""
+    blur = gaussian_matrix(len(shape), len(shape) / 50)
+    return jnp.maximum(shape - blur @ shape @ blur, 0)

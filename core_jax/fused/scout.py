@@ -1,0 +1,170 @@
+"""Going ahead with the network: which frames become detector frames, and what it sees on them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from core_jax.flow import carried, dense_flow
+from core_jax.fused.detector import Bank, Detector, Sighting, Trace
+from core_jax.fused.locate import eased, matched_move
+from core_jax.fused.search import Finder, is_look_alike
+from core_jax.fused.settings import AutoSettings
+from core_jax.fused.shots import Shots
+from core_jax.fused.stretch import Stretch
+from core_jax.metrics import overlap
+from core_jax.span import Span
+from core_jax.window import Box
+
+AGREEMENT_GRID = 128
+SURE_QUALITY = 0.6
+SURE_PRESENCE = 1.0
+"""A lost object is taken up again only on a sighting at least this good."""
+SIZE_CHANGE = 8.0
+"""...and only at an area within this ratio of one that it has had."""
+
+
+class Leg(NamedTuple):
+    """The frames from one detector frame to a later one.
+
+    `sightings` are those of its detector frames in order, both ends included, padded with copies of the last.
+    `path` is (frames + 1, 2): how far the object has moved since the first. `agreement` is, for each
+    sighting, the overlap of the shapes carried from it and from the one before.
+    """
+
+    sightings: tuple[Sighting, ...]
+    path: np.ndarray
+    agreement: np.ndarray
+
+
+class ScoutState(NamedTuple):
+    """`last` is the sighting on the frame reached, and `known` the latest that found the object."""
+
+    last: Sighting
+    known: Sighting
+    recent: tuple[Trace, ...]
+    velocity: np.ndarray
+    gap: int
+    past_cut: bool
+
+
+class _Visit(NamedTuple):
+    sighting: Sighting
+    trace: Trace
+    agreement: float = 1.0
+
+
+class Scout:
+    def __init__(self, detector: Detector, settings: AutoSettings) -> None:
+        self._detector = detector
+        self._frames = detector.frames
+        self._settings = settings
+        self._shots = Shots(detector.frames)
+        self._finder = Finder(detector.frames) if settings.particles else None
+
+    def start(self, span: Span) -> tuple[ScoutState, Leg]:
+        """The state on the anchor, and a leg of no length."""
+        sighting = self._detector.at_anchor(span.anchor)
+        recent = (self._detector.blank,) * (self._settings.memories - 1)
+        state = ScoutState(sighting, sighting, recent, np.zeros(2), self._settings.longest_gap, False)
+        return state, self._leg([_Visit(sighting, self._detector.blank)], np.zeros((1, 2)))
+
+    def advance(self, span: Span, state: ScoutState) -> tuple[ScoutState, Leg]:
+        frames = self._next_frames(span, state)
+        here = _Visit(state.last, state.recent[0])
+        if state.past_cut or not frames:
+            gone = Sighting.nothing(frames[-1] if frames else state.last.frame + span.direction)
+            leg = self._leg([here, _Visit(gone, self._detector.blank)], np.zeros((max(len(frames), 1) + 1, 2)))
+            return state._replace(last=gone, past_cut=True), leg
+        path, velocity = self._path(state, frames)
+        bank = Bank(self._detector.anchors(span), state.recent)
+        there = self._visit(span, state, frames[-1], path[-1], bank)
+        visits = [here, *self._filled(here, there, path, bank)]
+        found = [visit for visit in reversed(visits[1:]) if visit.sighting.found]
+        recent = (*(visit.trace for visit in found), *state.recent)[: len(state.recent)]
+        longest = self._settings.longest_gap
+        calm = len(visits) == 2 and (1 - visits[1].agreement) * longest <= 1.25 * self._settings.tolerance
+        known = found[0].sighting if found else state.known
+        gap = longest if calm else max(longest // 2, 1)
+        return ScoutState(there.sighting, known, recent, velocity, gap, False), self._leg(visits, path)
+
+    def _leg(self, visits: list[_Visit], path: np.ndarray) -> Leg:
+        padded = visits + visits[-1:] * (self._settings.longest_gap + 1 - len(visits))
+        return Leg(tuple(v.sighting for v in padded), path, np.array([v.agreement for v in padded]))
+
+    def _next_frames(self, span: Span, state: ScoutState) -> list[int]:
+        """Up to the next multiple of the gap, where other objects stop too, but not across a cut."""
+        frames = []
+        for frame in range(state.last.frame + span.direction, span.last + span.direction, span.direction):
+            if self._settings.stop_at_cuts and not state.past_cut and self._shots.is_cut(span, frame):
+                break
+            frames.append(frame)
+            if frame % state.gap == 0:
+                break
+        return frames
+
+    def _path(self, state: ScoutState, frames: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        path = np.zeros((len(frames) + 1, 2))
+        if not state.last.found:
+            return path, np.zeros(2)
+        velocity = state.velocity
+        for i, (before, after) in enumerate(zip([state.last.frame, *frames], frames, strict=False)):
+            shape = state.last.silhouette.shifted(path[i])
+            shift = matched_move(self._frames(before), self._frames(after), shape, velocity).shift
+            path[i + 1], velocity = path[i] + shift, eased(velocity, shift)
+        return path, velocity
+
+    def _visit(self, span: Span, state: ScoutState, frame: int, moved: np.ndarray, bank: Bank) -> _Visit:
+        """Look where the object should be, and failing that wherever it might be."""
+        presence = -10.0
+        if state.last.found:
+            expected = state.last.box.shifted(*moved.tolist())
+            sighting, trace = self._detector.look(frame, expected, bank)
+            on_course = sighting.box.intersection(expected).area > 0.3 * sighting.box.area
+            if sighting.found and (on_course or not self._is_look_alike(sighting, state.known)):
+                return _Visit(sighting, trace)
+            presence = min(sighting.presence, 0.0)
+        areas = span.anchor.outline.box.area, state.known.box.area
+        for place in self._places(span, state, frame, bank):
+            sighting, trace = self._detector.look(frame, place, bank)
+            sure = sighting.quality > SURE_QUALITY and sighting.presence > SURE_PRESENCE
+            sized = min(areas) / SIZE_CHANGE < sighting.box.area < max(areas) * SIZE_CHANGE
+            if sure and sized and not self._is_look_alike(sighting, state.known):
+                return _Visit(sighting, trace)
+            presence = max(presence, min(sighting.presence, 0.0))
+        return _Visit(Sighting.nothing(frame, presence), self._detector.blank)
+
+    def _places(self, span: Span, state: ScoutState, frame: int, bank: Bank) -> Iterator[Box]:
+        tried = [self._detector.glance(frame, bank)]
+        if tried[0].area:
+            yield tried[0]
+        if self._finder:
+            places = self._finder.places(span.anchor, frame, span.anchor.outline.box)
+            yield from [place for place in places if place.overlap(tried[0]) < 0.3][:2]
+
+    def _is_look_alike(self, sighting: Sighting, known: Sighting) -> bool:
+        return is_look_alike(self._frames, sighting.frame, sighting.silhouette, known.frame, known.box)
+
+    def _filled(self, start: _Visit, end: _Visit, path: np.ndarray, bank: Bank) -> list[_Visit]:
+        """The visits after `start`, up to `end`: halving the gap until the shapes from both sides agree."""
+        a, b, count = start.sighting, end.sighting, len(path) - 1
+        if count == 1 or not (a.found or b.found):
+            return [end]
+        half = count // 2
+        if a.found and b.found:
+            stretch = Stretch.between(self._frames, a, b, path, AGREEMENT_GRID)
+            view = stretch.view(half)
+            masks = [carried(logits, dense_flow(view.picture, source.picture)) > 0 for source, logits in stretch.ends]
+            agreement = overlap(masks[0] & view.seen, masks[1] & view.seen)
+            if (1 - agreement) * count <= self._settings.tolerance:
+                return [end._replace(agreement=agreement)]
+            expected = stretch.expected(half)
+        else:
+            near, at = (a, 0) if a.found else (b, count)
+            expected = near.box.shifted(*(path[half] - path[at]).tolist())
+        nearby = [visit.trace for visit in (start, end) if visit.sighting.found]
+        frame = a.frame + half * (1 if b.frame > a.frame else -1)
+        middle = _Visit(*self._detector.look(frame, expected, Bank(bank.anchors, [*nearby, *bank.recent[1:]])))
+        return self._filled(start, middle, path[: half + 1], bank) + self._filled(middle, end, path[half:], bank)

@@ -1,0 +1,7 @@
+"""Soft edges: alpha from a plate and an outline, and the colour of a cut-out."""
+
+from core_jax.edge_settings import EdgeSettings
+from core_jax.matting.matter import Matter, shared
+from core_jax.matting.spill import foreground
+
+__all__ = ["EdgeSettings", "Matter", "foreground", "shared"]

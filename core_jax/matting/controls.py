@@ -1,0 +1,67 @@
+"""The edge controls that do not look at the picture: holes, specks, choke and feather."""
+
+from __future__ import annotations
+
+import math
+
+import cv2
+import numpy as np
+
+from core_jax.matting.solve import OPAQUE
+from core_jax.outline import REACH, STEPS_PER_PIXEL, Outline, signed_distance
+from core_jax.window import Box, Patch
+
+
+def tidied(outline: Outline, holes: int, specks: int, frame: tuple[int, ...]) -> Outline:
+    """An outline without its holes and detached pieces of up to so many pixels. The largest piece stays."""
+    if outline.is_empty or not (holes or specks):
+        return outline
+    before = outline.steps > 0
+    _, parts, statistics, _ = cv2.connectedComponentsWithStats(before.view(np.uint8), connectivity=8)
+    areas = statistics[:, cv2.CC_STAT_AREA]
+    after = before & ((areas > specks) | (areas == areas[1:].max(initial=0)))[parts]
+    _, parts, statistics, _ = cv2.connectedComponentsWithStats((~after).view(np.uint8), connectivity=4)
+    small = statistics[:, cv2.CC_STAT_AREA] <= holes
+    small[np.concatenate([parts[0], parts[-1], parts[:, 0], parts[:, -1]])] = False
+    after |= small[parts]
+    if np.array_equal(before, after):
+        return outline
+    # The edges that remain keep their sub-pixel place.
+    fresh = Outline.from_crop(after, outline.crop, frame).steps_in(outline.crop)
+    unchanged = np.abs(fresh.astype(np.int16) - outline.steps) < STEPS_PER_PIXEL
+    return outline._replace(steps=np.where(unchanged & (before == after), outline.steps, fresh))
+
+
+def hard(outline: Outline, choke: float, frame: tuple[int, ...]) -> Patch:
+    """float32 alpha that is 0 or 1. With no choke it is the outline's mask."""
+    box = outline.box.padded(max(-choke, 0) + 1).within(frame)
+    distance = outline.distance(box)
+    if abs(choke) >= REACH:
+        distance = signed_distance(distance > 0)
+    return Patch(box, (distance > choke).astype(np.float32))
+
+
+def finished(matte: Patch, choke: float, feather: float, frame: tuple[int, ...]) -> Patch:
+    """float32 alpha within the frame, from a uint16 matte. The frame's edge neither chokes nor feathers it."""
+    known = matte.box.within(frame)
+    box = known.padded(max(-choke, 0) + feather).within(frame)
+    alpha = np.zeros(box.size, np.uint16)
+    alpha[known.slices(box)] = matte.values[known.slices(matte.box)]
+    if choke:
+        whole, part = divmod(abs(choke), 1)
+        less, more = (_offset(alpha, math.copysign(radius, choke)) for radius in (whole, whole + 1))
+        alpha = cv2.addWeighted(less, 1 - part, more, part, 0)
+    if feather:
+        # A raised cosine ends, where a Gaussian would leave a faint haze.
+        reach = feather / 2 + 1
+        taps = np.cos(np.pi / 2 * np.arange(1 - math.ceil(reach), math.ceil(reach)) / reach) ** 2
+        taps /= taps.sum()
+        alpha = cv2.sepFilter2D(alpha, -1, taps, taps, borderType=cv2.BORDER_REPLICATE)
+    return Patch(Box(*map(int, box)), alpha.astype(np.float32) / OPAQUE)
+
+
+def _offset(alpha: np.ndarray, radius: float) -> np.ndarray:
+    """The least value within a radius of each pixel, or the greatest if the radius is negative."""
+    steps = np.arange(-abs(radius), abs(radius) + 1)
+    disc = (np.hypot(steps[:, None], steps) < abs(radius) + 0.3).view(np.uint8)
+    return cv2.erode(alpha, disc) if radius > 0 else cv2.dilate(alpha, disc)

@@ -1,0 +1,90 @@
+"""Small squares along an outline, run in batches of one size so that nothing recompiles."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import cv2
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+from numpy.lib.stride_tricks import sliding_window_view
+
+CORE = 16
+HALO = 2
+TILE = CORE + 2 * HALO
+BATCH = 32
+NODE_SPACING = 4
+NODES = TILE // NODE_SPACING + 1
+"""Smooth fields reach a kernel on a grid of this many points a side, and are interpolated there."""
+
+
+class Tiles(NamedTuple):
+    """Squares of an array whose sides are multiples of `CORE`, by their (n,) places on its grid."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+
+    def cut(self, image: np.ndarray) -> np.ndarray:
+        """(n, TILE, TILE[, channels]) from an image that has a rim of `HALO` pixels around the array."""
+        windows = sliding_window_view(image, (TILE, TILE, *image.shape[2:]))[::CORE, ::CORE]
+        return windows[self.rows, self.columns].reshape(-1, TILE, TILE, *image.shape[2:])
+
+    def cores(self, array: np.ndarray) -> np.ndarray:
+        """(n, CORE, CORE), without halos."""
+        return _blocks(array)[self.rows, :, self.columns]
+
+    def paste(self, array: np.ndarray, cores: np.ndarray) -> None:
+        _blocks(array)[self.rows, :, self.columns] = cores
+
+    def places(self, spacing: int = 1, count: int = TILE) -> np.ndarray:
+        """(n, count², 2) float32 x, y of a grid of points over each tile."""
+        steps = np.arange(count, dtype=np.float32) * spacing - HALO
+        corners = np.stack([self.columns, self.rows], axis=1).astype(np.float32) * CORE
+        return np.tile(corners, count**2).reshape(-1, count**2, 2) + np.stack(
+            np.meshgrid(steps, steps), axis=-1
+        ).reshape(-1, 2)
+
+    def nodes(self, field: np.ndarray, step: int) -> np.ndarray:
+        """(n, NODES, NODES[, channels]) from a float32 field with one value for each `step`² pixels."""
+        places = (self.places(NODE_SPACING, NODES) + 0.5) / step - 0.5
+        return sampled(field, places).reshape(-1, NODES, NODES, *field.shape[2:])
+
+
+def _blocks(array: np.ndarray) -> np.ndarray:
+    return array.reshape(array.shape[0] // CORE, CORE, array.shape[1] // CORE, CORE)
+
+
+def sampled(image: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """An image's values at (n, m, 2) float32 places, bilinearly, with its border repeated."""
+    most = np.iinfo(np.int16).max - 1  # OpenCV's limit on the rows of a map.
+    return np.concatenate(
+        [
+            cv2.remap(image, places[at : at + most], None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+            for at in range(0, len(places), most)
+        ]
+    )
+
+
+def batched(kernel: Callable[..., Array], *arrays: np.ndarray) -> np.ndarray:
+    """A kernel's answers for arrays with one item a tile."""
+    count = len(arrays[0])
+    batches = np.resize(np.arange(count), (-(-count // BATCH), BATCH))
+    return np.concatenate([kernel(*(array[batch] for array in arrays)) for batch in batches])[:count]
+
+
+def spread(nodes: Float[Array, "*k nodes nodes n"]) -> Float[Array, "*k t t n"]:
+    """Interpolate from a tile's nodes to its pixels."""
+    weights = np.maximum(1 - np.abs(np.arange(TILE)[:, None] / NODE_SPACING - np.arange(NODES)), 0)
+    return jnp.einsum("ya,...abn,xb->...yxn", weights, nodes, weights, precision="highest")
+
+
+def window_mean(planes: Float[Array, "*k h w n"]) -> Float[Array, "*k h-2 w-2 n"]:
+    """The mean of every whole 3×3 window."""
+    rows = planes[..., :-2, :, :] + planes[..., 1:-1, :, :] + planes[..., 2:, :, :]
+    return (rows[..., :-2, :] + rows[..., 1:-1, :] + rows[..., 2:, :]) / 9
+
+
+def trimmed(planes: Float[Array, "*k h w n"], rim: int = HALO) -> Float[Array, "*k _ _ n"]:
+    return planes[..., rim:-rim, rim:-rim, :]

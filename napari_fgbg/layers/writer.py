@@ -1,0 +1,59 @@
+"""napari's writers: any Labels layer, in each export format."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from napari import current_viewer
+from napari.layers import Image
+
+from napari_fgbg.export import FORMATS, ExportSettings, LabelSource, export
+from napari_fgbg.export.destination import Destination
+from napari_fgbg.export.job import Job
+from napari_fgbg.layers.data import ProjectLabels
+from napari_fgbg.layers.stack import Placement
+
+if TYPE_CHECKING:
+    from napari.layers import Layer
+
+
+def write(format: str, path: str, data: Any, meta: dict[str, Any]) -> list[str]:
+    """Write a layer, never over existing files. A project's layer brings its names and soft edges."""
+    settings, out = ExportSettings(format=format), Path(path)
+    source: Any
+    if isinstance(data, ProjectLabels) and data.project is not None:
+        source, objects = data.project, data.project.marked_objects
+    else:
+        labels = _frames(data[0] if meta.get("multiscale") else data)
+        viewer = current_viewer()
+        footage = None if viewer is None else footage_under(labels.shape, viewer.layers)
+        source, objects = LabelSource(labels, None if footage is None else footage.data), None
+    for _ in export(source, out, settings, objects=objects):
+        pass
+    destination = Destination(Job.of(source, settings, objects, None), out)
+    return [str(destination.folder / name) for _, _, name in destination.files()]
+
+
+def footage_under(shape: tuple[int, ...], layers: Iterable[Layer]) -> Image | None:
+    """The Image layer that labels of this shape belong to, if only one fits."""
+    images = (layer for layer in layers if isinstance(layer, Image) and not layer.multiscale)
+    fitting = [layer for layer in images if tuple(layer.data.shape[: layer.ndim]) == tuple(shape)]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def _frames(labels: Any) -> Any:
+    """Axes of length one, beside time, are dropped."""
+    lead = labels.shape[:-2]
+    if len(lead) < 2 or sum(length > 1 for length in lead) > 1:
+        return labels
+    return Placement((0,) * len(lead), lead.index(max(lead))).frames_of(labels)
+
+
+def __getattr__(name: str) -> Callable[[str, Any, dict[str, Any]], list[str]]:
+    """The manifest names a writer for each format."""
+    if name not in FORMATS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return partial(write, name)

@@ -1,0 +1,279 @@
+"""The export dock, for a project's objects or any other Labels layer."""
+
+from __future__ import annotations
+
+import bisect
+import contextlib
+import threading
+from collections.abc import Callable, Generator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from napari.layers import Labels
+from napari.utils.notifications import show_info
+from qtpy.QtCore import QEvent, Qt, QTimer, Signal
+from qtpy.QtGui import QShowEvent
+from qtpy.QtWidgets import (
+    QApplication,
+    QCheckBox,
+    QComboBox,
+    QFileDialog,
+    QFormLayout,
+    QLabel,
+    QLineEdit,
+    QProgressBar,
+    QSpinBox,
+    QVBoxLayout,
+    QWidget,
+)
+
+from napari_fgbg.errors import FgbgError
+from napari_fgbg.export import FORMATS, ExportSettings, LabelSource, export
+from napari_fgbg.footage import Clip, Pictures
+from napari_fgbg.layers.data import ProjectLabels
+from napari_fgbg.layers.stack import FrameStack, Placement
+from napari_fgbg.layers.writer import footage_under
+from napari_fgbg.project import Project
+from napari_fgbg.runtime import prepare_jax
+from napari_fgbg.widgets import advice, autosave
+from napari_fgbg.widgets.commands import button, row
+from napari_fgbg.widgets.forms import SettingsForm
+from napari_fgbg.widgets.lane import Lane
+from napari_fgbg.widgets.paintable import PaintableLabels
+from napari_fgbg.widgets.session import Session
+
+if TYPE_CHECKING:
+    from napari import Viewer
+
+SCOPES = ("All", "Those that are shown", "The selected one")
+PLACE_TIP = (
+    "A folder gets a file or sequence for each object.\nA name such as matte.####.exr gets them together."
+)
+
+Steps = Callable[[], Generator[tuple[int, int], None, None]]
+
+
+class ExportDock(QWidget):
+    _progressed = Signal(int, int)
+
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__()
+        prepare_jax()
+        self.viewer: Viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
+        self._layers: list[Labels] = []
+        self._numbers: Sequence[int] = range(1)
+        self._session: Session | None = None
+        self._cancel = threading.Event()
+        self._lane = Lane("export")
+        self._lane.failed.connect(lambda error: self.status.setText(advice.report(error)))
+        self._lay_out()
+        self._progressed.connect(self._show_progress)
+        self._later = QTimer(self, singleShot=True, interval=0)
+        self._later.timeout.connect(self._list_layers)
+        events = self.viewer.layers.events
+        for event in (events.inserted, events.removed, events.renamed):
+            event.connect(self._layers_changed)
+        QApplication.instance().aboutToQuit.connect(self._abandon)
+        self._list_layers()
+        self._show_options()
+
+    @property
+    def is_busy(self) -> bool:
+        return self._lane.pending > 0
+
+    @property
+    def layer(self) -> Labels | None:
+        return self._layers[self.source.currentIndex()] if self._layers else None
+
+    def start(self) -> None:
+        if (layer := self.layer) is None or self.is_busy:
+            return
+        session = layer.data.session if isinstance(layer.data, PaintableLabels) else None
+        try:
+            out = Path(self.place.text()).expanduser()
+            if not out.is_absolute():
+                raise FgbgError(f"{self.place.text()!r} is not a full path; choose where to export to")
+            if session is not None and (session.is_tracking or session.is_editing):
+                raise FgbgError("the project is still being tracked or edited; wait, or press Stop")
+            steps = self._steps(layer, out)
+        except FgbgError as error:
+            self.status.setText(advice.report(error))
+            return
+        if session is not None:
+            self._session, session.exporting = session, True
+            session.closing.connect(self._abandon)
+            session.progressed.emit(False)
+        self._cancel = threading.Event()
+        self.status.setText("Exporting…")
+        self._lane.submit(partial(self._run, steps, self._cancel), partial(self._ended, out), self._release)
+        self._show_options()
+
+    def cancel(self) -> None:
+        self._cancel.set()
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.ParentChange and self.parent() is None:
+            self._abandon()
+        return super().event(event)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._show_range()
+
+    def _lay_out(self) -> None:
+        self.source, self.scope = QComboBox(), QComboBox()
+        self.source.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.source.activated.connect(self._source_chosen)
+        self.scope.addItems(SCOPES)
+        self.first, self.last = (QSpinBox(toolTip="Source frame numbers, both included.") for _ in range(2))
+        self.place = QLineEdit(toolTip=PLACE_TIP)
+        self.overwrite = QCheckBox("Replace existing files", toolTip="The footage itself is never replaced.")
+        self.form = SettingsForm(ExportSettings)
+        self.form.show_values(ExportSettings(format="exr").model_dump())
+        self.form.edited.connect(self._show_options)
+        for index, name in enumerate(FORMATS):
+            self.form.control("format").setItemText(index, FORMATS[name].title)
+        self._choices = QWidget()
+        fields = QFormLayout(self._choices)
+        fields.setContentsMargins(0, 0, 0, 0)
+        fields.addRow("Layer", self.source)
+        fields.addRow("Objects", self.scope)
+        fields.addRow("From frame", self.first)
+        fields.addRow("To frame", self.last)
+        fields.addRow(self.form)
+        destination = row(self.place, button("Folder…", "Choose a folder.", self._ask_place))
+        destination.setStretchFactor(self.place, 1)
+        fields.addRow(destination)
+        fields.addRow(self.overwrite)
+        self.progress = QProgressBar(format="")
+        self.status = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
+        self._go = button("Export", "Write the files.", self.start, "start_export")
+        self._stop = button("Cancel", "Stop, and leave no files.", self.cancel, "cancel_export")
+        layout = QVBoxLayout(self)
+        layout.addWidget(self._choices)
+        layout.addLayout(row(self._go, self._stop))
+        layout.addWidget(self.progress)
+        layout.addWidget(self.status)
+        layout.addStretch()
+
+    def _steps(self, layer: Labels, out: Path) -> Steps:
+        """Reads the form now, and returns what starts the export in the background."""
+        kind = self.form.values["format"]
+        settings = ExportSettings(
+            format=kind, **{name: self.form.values[name] for name in FORMATS[kind].options}
+        )
+        first, last = self.first.value(), self.last.value()
+        frames = range(bisect.bisect_left(self._numbers, first), bisect.bisect_right(self._numbers, last))
+        if not frames:
+            raise FgbgError(f"there are no frames from {first} to {last}")
+        options: dict[str, Any] = {"frames": frames, "overwrite": self.overwrite.isChecked()}
+        scope, project = self.scope.currentText(), _project(layer)
+        if scope == SCOPES[2] or (scope == SCOPES[1] and layer.show_selected_label):
+            options["objects"] = [layer.selected_label]
+        elif scope == SCOPES[1] and project is not None:
+            options["objects"] = [n for n in project.marked_objects if project.objects[n].visible]
+        if project is not None:
+            return partial(project.exporting, out, settings, **options)
+        labels, footage = self._labels_and_footage(layer)
+        return lambda: export(LabelSource(labels, footage), out, settings, **options)
+
+    def _labels_and_footage(self, layer: Labels) -> tuple[Any, Any]:
+        labels = layer.data[0] if layer.multiscale else layer.data
+        under = footage_under(labels.shape, self.viewer.layers)
+        footage = None if under is None else under.data
+        if layer.ndim <= 3:
+            return labels, footage
+        plane = Placement.on(layer, self.viewer.dims.point)
+        return plane.frames_of(labels), None if footage is None else plane.frames_of(footage)
+
+    def _run(self, steps: Steps, cancel: threading.Event) -> bool:
+        with contextlib.closing(steps()) as running:
+            for done, total in running:
+                self._progressed.emit(done, total)
+                if cancel.is_set() and done < total:
+                    return False
+        return True
+
+    def _ended(self, out: Path, finished: bool) -> None:
+        self.status.setText(f"Exported to {out}" if finished else "Cancelled. No files were left.")
+        if finished:
+            show_info(self.status.text())
+
+    def _abandon(self) -> None:
+        self.cancel()
+        self._lane.drain()
+        self._free_session()
+
+    def _free_session(self) -> None:
+        if (session := self._session) is not None:
+            self._session, session.exporting = None, False
+            session.closing.disconnect(self._abandon)
+            session.progressed.emit(False)
+
+    def _release(self) -> None:
+        self._free_session()
+        self._show_progress(0, 0)
+        self._show_options()
+
+    def _show_progress(self, done: int, total: int) -> None:
+        self.progress.setRange(0, max(total, 1))
+        self.progress.setValue(done)
+        self.progress.setFormat("%v of %m" if total else "")
+
+    def _show_options(self) -> None:
+        self.form.show_only(("format", *FORMATS[self.form.values["format"]].options))
+        self._choices.setEnabled(not self.is_busy)
+        self._go.setEnabled(not self.is_busy and self.layer is not None)
+        self._stop.setEnabled(self.is_busy)
+
+    def _layers_changed(self) -> None:
+        self._later.start()
+
+    def _list_layers(self) -> None:
+        """A project's own layer comes first. The layers that only show its marks or working are left out."""
+        before = self.layer
+        found = [layer for layer in self.viewer.layers if isinstance(layer, Labels) and not _is_aid(layer)]
+        self._layers = sorted(found[::-1], key=lambda layer: _project(layer) is None)
+        self.source.clear()
+        self.source.addItems([layer.name for layer in self._layers])
+        if before in self._layers:
+            self.source.setCurrentIndex(self._layers.index(before))
+        else:
+            self._source_chosen()
+
+    def _source_chosen(self) -> None:
+        layer = self.layer
+        self.status.setText("There is no Labels layer to export yet." if layer is None else "")
+        if layer is not None:
+            project = _project(layer)
+            name = layer.name if project is None or project.path is None else project.path.stem
+            self.place.setText(str(autosave.folder() / f"{autosave.file_stem(name)} export"))
+        self._show_range()
+        self._show_options()
+
+    def _show_range(self) -> None:
+        if (layer := self.layer) is None or self.is_busy:
+            return
+        if (project := _project(layer)) is not None:
+            selection = layer.data.session.selection if isinstance(layer.data, PaintableLabels) else None
+            self._numbers, frames = project.clip.numbers, selection or project.frames
+        else:
+            labels, footage = self._labels_and_footage(layer)
+            footage = footage.clip if isinstance(footage, Pictures) else footage
+            frames = range(labels.shape[0] if layer.ndim > 2 else 1)
+            self._numbers = footage.numbers if isinstance(footage, Clip) else frames
+        for box, frame in ((self.first, frames[0]), (self.last, frames[-1])):
+            box.setRange(self._numbers[0], self._numbers[-1])
+            box.setValue(self._numbers[frame])
+
+    def _ask_place(self) -> None:
+        if name := QFileDialog.getExistingDirectory(self, "Export into"):
+            self.place.setText(name)
+
+
+def _project(layer: Labels) -> Project | None:
+    return layer.data.project if isinstance(layer.data, ProjectLabels) else None
+
+
+def _is_aid(layer: Labels) -> bool:
+    return isinstance(layer.data, FrameStack) and _project(layer) is None

@@ -1,0 +1,52 @@
+import jax
+import numpy as np
+import pytest
+
+from core_jax import Box, Outline
+from core_jax.smog import Cloud, SmogSettings, filter_step, fit_model
+from core_jax.smog.particles import resampled
+from tests.scenes import discs
+
+SETTINGS = SmogSettings()
+FRAMES, LABELS = discs([[(80, 60), (83, 65), (50, 180)]])
+BOXES = [Outline.from_mask(label == 1).box for label in LABELS]
+
+
+def stepped(picture, *, seed=1, frame=1, predicted=None):
+    model = fit_model(FRAMES[0], Outline.from_mask(LABELS[0] == 1), SETTINGS)
+    cloud = Cloud.at(BOXES[0], SETTINGS)
+    return filter_step(model, cloud, picture, SETTINGS, seed=seed, frame=frame, predicted=predicted)[0]
+
+
+@pytest.mark.parametrize("offset", [0.01, 0.5, 0.99])
+def test_resampling_copies_particles_in_proportion_to_their_weights(offset):
+    parents = jax.jit(resampled)(np.array([0.5, 0.0, 0.25, 0.25]), offset)
+    assert parents.tolist() == [0, 0, 2, 3]
+
+
+def test_a_cloud_reports_the_box_that_it_was_put_on():
+    cloud = Cloud.at(Box(3, 5, 20, 30), SETTINGS)
+    assert cloud.box == pytest.approx((3, 5, 20, 30), abs=1e-3)
+    np.testing.assert_allclose(cloud.table, np.tile([3, 5, 20, 30, 1 / 30], (30, 1)), atol=1e-3)
+
+
+def test_a_step_moves_toward_the_object():
+    cloud = stepped(FRAMES[1])
+    assert cloud.box.overlap(BOXES[1]) > BOXES[0].overlap(BOXES[1]) + 0.08
+    assert (cloud.velocity > 0).all()
+    assert cloud.weights.sum() == pytest.approx(1)
+
+
+def test_a_prediction_carries_the_cloud_across_a_jump():
+    assert stepped(FRAMES[2], predicted=BOXES[2].shifted(2, -2)).box.overlap(BOXES[2]) > 0.8
+
+
+def test_a_picture_that_says_nothing_leaves_the_window_where_it_was():
+    assert stepped(np.zeros_like(FRAMES[0])).box == pytest.approx(BOXES[0], abs=0.01)
+
+
+def test_the_noise_is_a_function_of_the_seed_and_the_frame():
+    first = stepped(FRAMES[1]).particles
+    np.testing.assert_array_equal(stepped(FRAMES[1]).particles, first)
+    assert not np.allclose(stepped(FRAMES[1], seed=2).particles, first)
+    assert not np.allclose(stepped(FRAMES[1], frame=2).particles, first)

@@ -1,0 +1,216 @@
+import shutil
+import struct
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from napari_fgbg.errors import FgbgError
+from napari_fgbg.footage import cache, open_clip
+from tests.media import decode, encode, ffmpeg, number_on, numbered, probe
+
+COUNT = 60
+H264 = "-c:v libx264 -pix_fmt yuv420p -x264-params keyint=16:scenecut=0:bframes=3:b-adapt=0"
+UNEVEN = "-vf setpts=(N+2*floor(N/3))/25/TB -vsync passthrough"
+MOVIES = {
+    "b-frames.mp4": H264,
+    "open-gop.mp4": H264 + ":open-gop=1",
+    "variable.mp4": f"{H264} {UNEVEN}",
+    "fragmented.mp4": f"{H264} -movflags frag_keyframe+empty_moov",
+    "hevc.mov": "-c:v libx265 -pix_fmt yuv420p -preset ultrafast -x265-params keyint=16:log-level=none",
+    "prores.mov": "-c:v prores",
+    "no-count.mkv": H264 + ":open-gop=1",
+    "vp9.webm": "-c:v libvpx-vp9 -pix_fmt yuv420p -g 16 -cpu-used 5",
+    "mpeg4.avi": "-c:v mpeg4 -bf 2 -q:v 3",
+    "h264.avi": H264,
+    "open-gop.avi": H264 + ":open-gop=1",
+    "mjpeg.avi": "-c:v mjpeg -q:v 3",
+    "transport.ts": H264 + ":open-gop=1",
+    "mpeg2.mpg": "-c:v mpeg2video -bf 2 -q:v 3",
+    "mpeg2.mxf": "-c:v mpeg2video -bf 2 -q:v 3",
+    "raw.h264": H264,
+    "animation.gif": "",
+}
+
+
+@pytest.fixture
+def small_cache(monkeypatch):
+    monkeypatch.setattr(cache, "MOST_FRAMES", 6)
+
+
+def assert_exact_in_any_order(path, numbers):
+    with open_clip(path) as clip:
+        in_order = list(clip)
+    assert [number_on(frame) for frame in in_order] == list(numbers)
+    for order in (np.random.default_rng(0).permutation(len(in_order)), range(len(in_order))[::-1]):
+        with open_clip(path) as clip:
+            for index in order:
+                assert np.array_equal(clip[index], in_order[index]), index
+
+
+@pytest.mark.parametrize("name", MOVIES)
+def test_any_order_gives_the_same_frames(tmp_path, small_cache, capfd, name):
+    assert_exact_in_any_order(encode(tmp_path / name, numbered(COUNT), MOVIES[name]), range(COUNT))
+    assert capfd.readouterr().err == ""
+
+
+def test_a_trimmed_movie_has_its_true_count(tmp_path, small_cache):
+    whole = encode(tmp_path / "whole.mp4", numbered(COUNT), H264)
+    ffmpeg("-ss", 0.84, "-i", whole, "-c", "copy", tmp_path / "trimmed.mp4")
+    assert_exact_in_any_order(tmp_path / "trimmed.mp4", range(21, COUNT))
+
+
+def test_a_recording_that_starts_between_keyframes_starts_at_one(tmp_path, small_cache):
+    whole = encode(tmp_path / "whole.ts", numbered(COUNT), H264 + ":open-gop=1")
+    late = tmp_path / "late.ts"
+    ffmpeg("-i", whole, "-ss", 0.2, "-c", "copy", "-copyinkf", late)
+    assert_exact_in_any_order(late, range(16, COUNT))
+
+
+def test_joined_recordings_whose_clock_restarts(tmp_path, small_cache):
+    parts = [encode(tmp_path / f"{i}.ts", part, H264) for i, part in enumerate(np.split(numbered(COUNT), 2))]
+    (tmp_path / "joined.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
+    assert_exact_in_any_order(tmp_path / "joined.ts", range(COUNT))
+
+
+def test_variable_rate_keeps_its_times(tmp_path):
+    path = encode(tmp_path / "variable.mp4", numbered(12), f"{H264} {UNEVEN}")
+    assert open_clip(path).timestamps == pytest.approx([(n + 2 * (n // 3)) / 25 for n in range(12)])
+
+
+@pytest.mark.parametrize("suffix", [".mov", ".mkv"])
+def test_rate_timecode_and_pixel_aspect(tmp_path, suffix):
+    plain = encode(tmp_path / "plain.mp4", numbered(40), H264, rate="30000/1001")
+    path = tmp_path / f"tagged{suffix}"
+    ffmpeg("-i", plain, "-c", "copy", "-aspect", 3, "-timecode", "01:02:03;04", path)
+    clip = open_clip(path)
+    assert (clip.rate, clip.pixel_aspect, clip.timecode) == (Fraction(30000, 1001), 2, "01:02:03;04")
+    assert clip.timestamps[30] == pytest.approx(1.001)
+    assert (clip.stem(7), clip.index_of(7), clip.files) == ("00007", 7, (path,))
+
+
+@pytest.mark.parametrize(
+    "matrix", [(0, 1, -1, 0), (-1, 0, 0, -1), (0, -1, 1, 0), (-1, 0, 0, 1), (0, 1, 1, 0)]
+)
+def test_phone_video_is_upright(tmp_path, matrix):
+    path = encode(tmp_path / "phone.mp4", numbered(3), H264 + " -aspect 3")
+    data = bytearray(path.read_bytes())
+    a, b, c, d = (value << 16 for value in matrix)
+    struct.pack_into(">5i", data, data.index(b"tkhd") + 44, a, b, 0, c, d)
+    path.write_bytes(data)
+    clip = open_clip(path)
+    assert (clip.frame_size, clip.pixel_aspect) == (((96, 64), Fraction(1, 2)) if b else ((64, 96), 2))
+    assert np.abs(clip[:].astype(int) - decode(path, clip.shape[1:])).mean() < 2
+
+
+COLOURS = np.array([(200, 40, 60), (30, 180, 90), (255, 255, 255), (0, 0, 0)], np.uint8)
+
+
+def bars(height, width):
+    return np.broadcast_to(COLOURS.repeat(width // 4, axis=0), (1, height, width, 3))
+
+
+@pytest.mark.parametrize("pixels", ["yuv420p", "yuv422p10le"])
+@pytest.mark.parametrize("span", ["tv", "pc"])
+@pytest.mark.parametrize(
+    ("matrix", "tag"), [("bt601", "smpte170m"), ("bt709", "bt709"), ("bt2020", "bt2020nc")]
+)
+def test_each_matrix_and_range_gives_the_right_rgb(tmp_path, matrix, tag, span, pixels):
+    options = f"-vf scale=out_color_matrix={matrix}:out_range={span} -colorspace {tag} -color_range {span}"
+    path = encode(tmp_path / "bars.mkv", bars(16, 128), f"{options} -c:v ffv1 -pix_fmt {pixels}")
+    assert np.abs(open_clip(path).picture(0)[8, 16::32].astype(int) - COLOURS).max() <= 3
+
+
+@pytest.mark.parametrize("pixels", ["yuv420p", "yuv420p10le"])
+@pytest.mark.parametrize(("size", "matrix"), [((720, 1280), "bt709"), ((480, 640), "bt601")])
+def test_untagged_video_is_judged_by_its_size(tmp_path, size, matrix, pixels):
+    options = f"-vf scale=out_color_matrix={matrix} -colorspace unknown -c:v ffv1 -pix_fmt {pixels}"
+    path = encode(tmp_path / "bars.mkv", bars(*size), options)
+    assert "color_space" not in probe(path)
+    found = open_clip(path).picture(0)[8, size[1] // 8 :: size[1] // 4]
+    assert np.abs(found.astype(int) - COLOURS).max() <= 3
+
+
+def test_ten_bits_keep_every_level_and_reach_white(tmp_path):
+    planes = np.full((3, 8, 877), 512, np.uint16)
+    planes[0] = np.arange(64, 941)
+    raw = "-f rawvideo -pix_fmt yuv444p10le -s 877x8 -i - -c:v ffv1"
+    ffmpeg(*raw.split(), tmp_path / "ramp.mkv", stdin=planes.tobytes())
+    frame = open_clip(tmp_path / "ramp.mkv")[0]
+    assert frame.dtype == np.uint16
+    assert np.abs(frame[0] - np.linspace(0, 65535, 877)[:, None]).max() < 0.6
+
+
+def test_sixteen_bit_grey_is_exact(tmp_path):
+    frames = np.random.default_rng(0).integers(33000, 35000, (3, 20, 31)).astype(np.uint16)
+    clip = open_clip(encode(tmp_path / "grey.mkv", frames, "-c:v ffv1", pixels="gray16le"))
+    assert np.array_equal(clip[:], frames)
+    assert np.ptp(clip.picture(0)) > 240
+
+
+def test_an_odd_size_and_an_awkward_name(tmp_path):
+    frames = numbered(2, (481, 853))
+    path = encode(
+        tmp_path / "søk 日本語 100% #1.webm", frames, "-c:v libvpx-vp9 -pix_fmt yuv420p -cpu-used 8"
+    )
+    assert np.abs(open_clip(path)[:].astype(int) - frames).mean() < 4
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("index-last.mp4", H264),
+        ("index-first.mp4", H264 + " -movflags faststart"),
+        *((name, MOVIES[name]) for name in ("fragmented.mp4", "no-count.mkv", "mpeg4.avi", "transport.ts")),
+        ("animation.gif", ""),
+    ],
+)
+def test_a_truncated_movie_is_named(tmp_path, capfd, name, options):
+    path = encode(tmp_path / name, numbered(COUNT), options)
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * 0.7) | 1])
+    with pytest.raises(FgbgError, match=f"{name} is truncated"):
+        open_clip(path)
+    assert capfd.readouterr().err == ""
+
+
+def test_a_damaged_frame_is_named_and_the_rest_can_be_read(tmp_path):
+    path = encode(tmp_path / "holed.mov", numbered(20), "-c:v png")
+    pieces = path.read_bytes().split(b"IHDR")
+    path.write_bytes(b"IHDR".join(pieces[:14]) + b"\0\0\0\0" + b"IHDR".join(pieces[14:]))
+    clip = open_clip(path)
+    with pytest.raises(FgbgError, match=r"Frame 13 of .*damaged"):
+        list(clip)
+    assert (len(clip), number_on(clip[12]), number_on(clip[14])) == (20, 12, 14)
+
+
+def test_a_frame_of_another_size_is_named(tmp_path):
+    sizes = [(64, 96), (48, 80)]
+    parts = [encode(tmp_path / f"{size[0]}.ts", numbered(20, size), H264).read_bytes() for size in sizes]
+    (tmp_path / "joined.ts").write_bytes(b"".join(parts))
+    with pytest.raises(FgbgError, match=r"Frame 20 .* is 80×48, but .* 96×64"):
+        list(open_clip(tmp_path / "joined.ts"))
+
+
+def test_files_that_are_not_movies(tmp_path):
+    (tmp_path / "empty.mp4").touch()
+    (tmp_path / "words.mp4").write_text("not a movie\n" * 20)
+    ffmpeg("-f", "lavfi", "-i", "sine=d=0.1", tmp_path / "sound.mp4")
+    encode(tmp_path / "other.mp4", numbered(2), H264)
+    (tmp_path / "list.mp4").write_text("ffconcat version 1.0\nfile other.mp4\n")
+    causes = {
+        "empty": "empty",
+        "words": "not a movie",
+        "sound": "no video",
+        "list": "not a movie",
+        "none": "exist",
+    }
+    for name, cause in causes.items():
+        with pytest.raises(FgbgError, match=f"{name}.mp4 .*{cause}"):
+            open_clip(tmp_path / f"{name}.mp4")
+
+
+def test_the_fingerprint_follows_the_content(tmp_path):
+    one = encode(tmp_path / "one.mp4", numbered(5), H264)
+    other = encode(tmp_path / "other.mp4", numbered(5)[::-1], H264)
+    copy = shutil.copy(one, tmp_path / "copy.mp4")
+    assert open_clip(one).fingerprint == open_clip(copy).fingerprint != open_clip(other).fingerprint

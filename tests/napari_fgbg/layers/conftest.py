@@ -1,0 +1,1 @@
+from tests.napari_home import napari_home, plate  # noqa: F401

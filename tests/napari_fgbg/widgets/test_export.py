@@ -1,0 +1,85 @@
+import threading
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from benchmarks.hand import until
+from napari_fgbg import Project
+from napari_fgbg.widgets.workbench import PLUGIN
+from tests.napari_home import LENGTH, TRUTH
+
+
+def export_dock(hand, out):
+    dock = hand.viewer.window.add_plugin_dock_widget(PLUGIN, "Export")[1]
+    until(dock.isVisible)
+    hand.choose(dock.form.control("format"), "Label images (PNG)")
+    dock.place.setText(str(out))
+    return dock
+
+
+def run(hand, dock):
+    hand.press("start_export")
+    until(lambda: not dock.is_busy)
+    return dock.status.text()
+
+
+@pytest.fixture
+def marked(space, bench, hand):
+    """The first three frames are finished."""
+    for frame in range(3):
+        hand.go(frame)
+        space.session.use_labels(lambda frame=frame: TRUTH[frame])
+    bench.wait()
+    hand.press("export")
+    return space.project
+
+
+def test_a_project_exports_the_chosen_frames_and_objects(marked, hand, tmp_path):
+    dock = export_dock(hand, tmp_path / "out")
+    assert (dock.first.value(), dock.last.value()) == (1001, 1000 + LENGTH)
+    assert "1004-1016" in run(hand, dock) and not (tmp_path / "out").exists()
+
+    dock.last.setValue(1003)
+    assert run(hand, dock).startswith("Exported")
+    assert np.array_equal(Image.open(tmp_path / "out/plate.1003.png"), TRUTH[2])
+
+    hand.choose(dock.scope, "The selected one")
+    assert "already exists" in run(hand, dock) and "--" not in dock.status.text()
+    dock.overwrite.setChecked(True)
+    run(hand, dock)
+    assert np.array_equal(Image.open(tmp_path / "out/plate.1003.png"), TRUTH[2] == 1)
+
+
+@pytest.mark.parametrize("closing", [False, True])
+def test_cancelling_or_closing_leaves_no_files(marked, bench, hand, tmp_path, notices, closing):
+    dock, reached, labels = export_dock(hand, tmp_path / "out"), threading.Event(), marked.labels
+
+    def held(frame):
+        if frame == 1:
+            reached.set()
+            assert dock._cancel.wait(300)
+        return labels(frame)
+
+    marked.labels = held
+    dock.last.setValue(1003)
+    hand.press("start_export")
+    until(lambda: reached.is_set() and dock.progress.value() == 1)
+    hand.click((50, 50))
+    bench.wait()
+    assert "export is reading" in notices[-1]
+    bench.close_project() if closing else hand.press("cancel_export")
+    until(lambda: not dock.is_busy)
+    assert dock.status.text().startswith("Cancelled") and not list(tmp_path.glob("out/*"))
+    if closing:
+        Project.open(marked.path).close()
+    else:
+        assert not bench.space.session.exporting
+
+
+def test_any_labels_layer_exports_with_its_footages_frame_numbers(hand, plate, tmp_path):
+    hand.viewer.open(plate, plugin=PLUGIN)
+    layer = hand.viewer.add_labels(TRUTH * 5)
+    assert run(hand, export_dock(hand, tmp_path / "out")).startswith("Exported")
+    assert np.array_equal(Image.open(tmp_path / "out/plate.1008.png"), TRUTH[7] * 5)
+    assert layer.save(str(tmp_path / "saved.png"), plugin=PLUGIN)[0].endswith("saved.1001.png")

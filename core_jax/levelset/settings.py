@@ -47,3 +47,6 @@ class LevelSetSettings(Settings):
         le=3,
         description="Weight of the contour's length (λ). More rounds it and drops thin parts.",
     )
+    network: bool = Field(
+        False, description="Take the top-down shape from the network on every frame. Far surer, and slower."
+    )

@@ -29,7 +29,8 @@ class TrueClip(NamedTuple):
         """(H, W) true labels. A black and white mask is object 1."""
         with Image.open(self.masks[frame]) as image:
             labels = np.array(image.getchannel(0) if len(image.getbands()) > 1 else image)
-            return labels if image.mode in ("P", "I", "I;16") else (labels > 0).astype(np.uint8)
+            matte = image.mode != "P" and np.isin(labels, (0, 255)).all()
+        return (labels > 0).astype(np.uint8) if matte else labels
 
     def boxes(self) -> np.ndarray:
         """(frames, 4) true top, left, height and width, from 0. The last few frames may have none."""

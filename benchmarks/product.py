@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from benchmarks.job import Report, Task, serve
-from core_jax import Box, Result
+from core_jax import Box
 from napari_fgbg import Project
 from napari_fgbg.runtime import prepare_jax
 from napari_fgbg.seeds import Seed, label_seeds, plant
@@ -15,7 +15,7 @@ CACHE_MISS = "/jax/compilation_cache/cache_misses"
 
 def track(task: Task) -> Report:
     seeds = _seeds(task)
-    began = time.perf_counter()
+    began, worked = time.perf_counter(), time.process_time()
     with Project.create(None, task.clip.folder / "frames") as project:
         project.configure(frames=range(task.count), **task.options["setup"])
         plant(project, 0, seeds)
@@ -23,8 +23,9 @@ def track(task: Task) -> Report:
         project.export(task.out, "labels", overwrite=True)
         return {
             "seconds": time.perf_counter() - began,
+            "cpu_seconds": time.process_time() - worked,
             "confidence": {n: project.timeline(n).confidence.tolist() for n in project.objects},
-            "windows": [_window(project.result(seeds[0].number, frame)) for frame in project.frames],
+            "windows": [_window(project, seeds[0].number, frame) for frame in project.frames],
         }
 
 
@@ -35,8 +36,10 @@ def _seeds(task: Task) -> list[Seed]:
     return [Seed(seed.number, box=seed.mask.box) for seed in seeds] if task.options["from_box"] else seeds
 
 
-def _window(result: Result) -> list[float] | None:
-    box = result.window or result.outline.box
+def _window(project: Project, number: int, frame: int) -> list[float] | None:
+    """Only `smog` tracks a window that fits the object. The others' is the box around their mask."""
+    result = project.result(number, frame)
+    box = (project.method == "smog" and result.window) or result.outline.box
     return [float(value) for value in box] if box.area else None
 
 

@@ -28,6 +28,7 @@ class Outcome(NamedTuple):
     clip: str
     frames: int
     seconds: float
+    cpu_seconds: float
     tracks: list[scoring.Track]
     judged: list[tuple[float, float]]
     hits: list[bool]
@@ -57,7 +58,7 @@ def measure(entrant: Entrant, clips: Sequence[TrueClip], folder: Path) -> Run:
 
 def _outcome(clip: TrueClip, folder: Path, *, scored: bool) -> Outcome:
     report = json.loads((folder / f"{clip.name}.json").read_text(encoding="utf-8"))
-    outcome = Outcome(clip.name, len(clip.frames), report["seconds"], [], [], [])
+    outcome = Outcome(clip.name, len(clip.frames), report["seconds"], report.get("cpu_seconds", 0.0), [], [], [])
     if not scored:
         return outcome
     if not clip.masks:
@@ -84,6 +85,8 @@ def row(run: Run, peers: Sequence[Run]) -> dict[str, str]:
         cells["Poor frames flagged"] = f"{flagged} of {poor}" + (f" ({flagged / poor:.0%})" if poor else "")
     if hits := [hit for outcome in run.outcomes for hit in outcome.hits]:
         cells["Window overlap > 0.5"] = f"{np.mean(hits):.1%}"
+    if worked := sum(outcome.cpu_seconds for outcome in run.outcomes):
+        cells["CPU ms a frame"] = f"{1000 * worked / sum(outcome.frames for outcome in run.outcomes):.0f}"
     cells |= {"Frames/s": f"{run.rate:.3g}", "Peak GB": f"{run.peak / 1e9:.2f}"}
     return cells | {f"× {peer.entrant.name}": f"{run.rate / peer.rate:.3g}" for peer in peers}
 

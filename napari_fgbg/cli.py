@@ -242,5 +242,7 @@ def main(arguments: list[str] | None = None) -> None:
         message = error.format_message()
     except (FgbgError, OSError) as error:
         message = str(error)
+    except MemoryError:
+        message = "there is not enough memory for this job; close other programs, or use smaller frames"
     print("fgbg:", *message.splitlines(), file=sys.stderr)
     sys.exit(BAD_INPUT)

@@ -1,4 +1,4 @@
-"""How the applications set up JAX. Scripts keep JAX's own defaults unless they call this."""
+"""How JAX is set up. A script that has itself imported JAX keeps its own set-up unless it calls this."""
 
 import os
 import sys

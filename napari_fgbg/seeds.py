@@ -10,6 +10,7 @@ import numpy as np
 
 from core_jax import Box, Click, Outline
 from napari_fgbg.errors import FgbgError
+from napari_fgbg.footage.limits import check_objects
 from napari_fgbg.project import Project
 from napari_fgbg.project.store import digest
 
@@ -27,7 +28,19 @@ def label_seeds(labels: np.ndarray, source: str) -> list[Seed]:
     """An object for each non-zero value of (H, W) integer labels, by rising number."""
     if not labels.any():
         raise FgbgError(f"{source} is empty: no pixel marks an object")
-    return [Seed(int(number), Outline.from_mask(labels == number)) for number in np.unique(labels) if number]
+    # Which rows and columns hold each value, in two passes over the frame however many objects there are.
+    in_row, in_column = (np.zeros((int(labels.max()) + 1, side), bool) for side in labels.shape)
+    rows, columns = np.indices(labels.shape, sparse=True)
+    in_row[labels, rows] = in_column[labels, columns] = True
+    in_row[0] = False
+    seeds = []
+    for number in np.flatnonzero(in_row.any(1)).tolist():
+        (top, bottom), (left, right) = (
+            np.flatnonzero(seen[number])[[0, -1]].tolist() for seen in (in_row, in_column)
+        )
+        box = Box(top, left, bottom + 1 - top, right + 1 - left)
+        seeds.append(Seed(number, Outline.from_crop(labels[box.slices()] == number, box, labels.shape)))
+    return seeds
 
 
 def numbered(groups: Sequence[Sequence[Seed]]) -> list[Seed]:
@@ -51,6 +64,7 @@ def numbered(groups: Sequence[Sequence[Seed]]) -> list[Seed]:
 
 def plant(project: Project, frame: int, seeds: Sequence[Seed], names: Sequence[str] = ()) -> None:
     """Add and mark the objects. Every seed is checked before any is outlined."""
+    check_objects(len(seeds), "the job")
     for seed, name in itertools.zip_longest(seeds, names):
         project.checked_hint(seed.box, seed.clicks)
         project.add_object(name, number=seed.number)

@@ -49,8 +49,9 @@ def finish(shot: Shot) -> Outcome:
     try:
         with Project.open(shot.project) as project:
             project.weights = shot.weights
+            steps = project.tracking()
             delivery = None if shot.out is None else _Delivery(project, shot, shot.out)
-            tracked = max(done for done, _ in project.tracking())
+            tracked = max(done for done, _ in steps)
             written = delivery is not None and delivery.write()
             doubtful = np.any([project.timeline(number).doubtful for number in project.objects], axis=0)
             numbers = tuple(project.clip.numbers[index] for index in np.flatnonzero(doubtful))
@@ -76,12 +77,14 @@ class _Delivery:
         self._state = hashlib.sha256(json.dumps(causes, sort_keys=True).encode()).hexdigest()
         receipt = json.loads(self._store.note(self._name) or "{}")
         ours = receipt.get("state") == self._state
-        self._overwrite = shot.overwrite or ours
+        # Files that were delivered may have been worked on since, so only a broken-off export is replaced.
+        self._overwrite = shot.overwrite or (ours and not receipt["done"])
         out.mkdir(parents=True, exist_ok=True)
         numbers = project.marked_objects
-        check_destination(project, out, shot.settings, objects=numbers, overwrite=self._overwrite)
         files = Destination(Job.of(project, shot.settings, numbers, None), out).files()
         self._done = ours and receipt["done"] and all((out / name).exists() for *_, name in files)
+        if not self._done:
+            check_destination(project, out, shot.settings, objects=numbers, overwrite=self._overwrite)
         if receipt and not receipt["done"]:
             for folder in out.glob(ABANDONED):
                 shutil.rmtree(folder, ignore_errors=True)

@@ -27,8 +27,8 @@ def run_batch(
         raise FgbgError(f"--workers {workers} must be at least 1, and does not go with --scheduler")
     if out is None and (wanted.edge or wanted.settings.model_dump(exclude_defaults=True)):
         raise FgbgError("export options need --out DIR")
-    if importlib.util.find_spec("distributed") is None:
-        raise FgbgError("fgbg batch needs dask.distributed; install napari-fgbg[batch]")
+    if not all(map(importlib.util.find_spec, ("distributed", "cryptography"))):
+        raise FgbgError("fgbg batch needs dask.distributed and cryptography; install napari-fgbg[batch]")
     from napari_fgbg.batch.cluster import connected, outcomes
 
     given = {path.resolve(): path for path in projects}

@@ -5,8 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 
 from napari_fgbg.commands.evaluate import mean_scores, score_folders
+from napari_fgbg.commands.label_folder import LABELS
 from napari_fgbg.commands.report import follow
-from napari_fgbg.commands.track import LABELS, unused
+from napari_fgbg.commands.track import unused
 from napari_fgbg.export import ExportSettings, check_destination
 from napari_fgbg.footage import read_labels
 from napari_fgbg.project import Project

@@ -37,12 +37,18 @@ def print_table(rows: Iterable[Sequence[object]]) -> None:
         print("  ".join(padded).rstrip())
 
 
-def runs(numbers: Iterable[int]) -> str:
-    """Frame numbers for a table, such as "1003-1007, 1020"."""
+def consecutive(numbers: Iterable[int]) -> list[range]:
+    """Rising numbers as unbroken runs."""
     listed = np.fromiter(numbers, int)
     groups = np.split(listed, np.flatnonzero(np.diff(listed) != 1) + 1) if listed.size else []
-    texts = [f"{run[0]}-{run[-1]}" if run.size > 1 else str(run[0]) for run in groups[:MAX_RUNS]]
-    more = f", ... ({listed.size} in all)" if len(groups) > MAX_RUNS else ""
+    return [range(group[0], group[-1] + 1) for group in groups]
+
+
+def runs(numbers: Iterable[int]) -> str:
+    """Frame numbers for a table, such as "1003-1007, 1020"."""
+    groups = consecutive(numbers)
+    texts = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in groups[:MAX_RUNS]]
+    more = f", ... ({sum(map(len, groups))} in all)" if len(groups) > MAX_RUNS else ""
     return ", ".join(texts) + more or "none"
 
 

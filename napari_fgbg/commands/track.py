@@ -13,16 +13,18 @@ from typing import NamedTuple
 
 from core_jax import Box, Click
 from napari_fgbg.commands.arguments import assignments, coordinates, frame_range, opened
+from napari_fgbg.commands.label_folder import LABELS, LabelFolder
 from napari_fgbg.commands.report import follow, print_objects
 from napari_fgbg.errors import FgbgError
-from napari_fgbg.export import ExportSettings, check_destination
+from napari_fgbg.export import check_destination
 from napari_fgbg.footage import Clip, read_labels
 from napari_fgbg.project import SUFFIX, FootageChangedError, Project, check_new, is_project
 from napari_fgbg.seeds import Seed, is_planted, label_seeds, numbered, plant
 
-LABELS = ExportSettings(format="labels")
 WORTH_KEEPING_SECONDS = 60.0
 """A run with no project that fails after this long is saved as one."""
+
+Work = tuple[Project, LabelFolder | None]
 
 
 class Request(NamedTuple):
@@ -47,15 +49,13 @@ class Request(NamedTuple):
 
 
 def run_track(request: Request) -> None:
-    with (_saved if is_project(request.source) else _from_footage)(request) as project:
+    with (_saved if is_project(request.source) else _from_footage)(request) as (project, folder):
         frames = _frames(request, project)
-        with _keeping_work(project, request.out):
-            follow("Tracking", project.tracking(frames=frames))
-            if request.out is not None:
-                follow(
-                    "Writing",
-                    project.exporting(request.out, LABELS, frames=frames, overwrite=request.overwrite),
-                )
+        with _keeping_work(request, project, folder):
+            steps = project.tracking(frames=frames)
+            follow("Tracking", steps if folder is None else folder.beside(steps))
+            if folder is not None:
+                follow("Writing", folder.finishing())
         print_objects(project, ("doubtful", "absent"))
         if request.out is not None:
             print(f"Wrote {len(frames)} label images to {request.out}")
@@ -64,7 +64,7 @@ def run_track(request: Request) -> None:
 
 
 @contextlib.contextmanager
-def _saved(request: Request) -> Iterator[Project]:
+def _saved(request: Request) -> Iterator[Work]:
     for_footage = [request.at, request.project, request.channel, request.plane]
     if request.marks or request.names or any(value is not None for value in for_footage):
         raise FgbgError(
@@ -72,12 +72,11 @@ def _saved(request: Request) -> Iterator[Project]:
             "or --plane; edit it with fgbg view"
         )
     with Project.open(request.source, request.footage, accept_changed=request.accept_changed) as project:
-        _resume(request, project)
-        yield project
+        yield _resumed(request, project)
 
 
 @contextlib.contextmanager
-def _from_footage(request: Request) -> Iterator[Project]:
+def _from_footage(request: Request) -> Iterator[Work]:
     if request.footage is not None:
         raise FgbgError(f"--footage goes with a project, and {str(request.source)!r} is not one")
     with opened(request.source, channel=request.channel, plane=request.plane) as clip:
@@ -88,12 +87,11 @@ def _from_footage(request: Request) -> Iterator[Project]:
         seeds = _seeds(request, clip)
         if request.project is not None and request.project.exists() and any(request.project.glob("*")):
             with _rerun(request.project, clip, at, seeds) as project:
-                _resume(request, project)
-                yield project
+                yield _resumed(request, project)
         else:
             with Project.create(None, clip) as project:
                 _begin(request, project, frames, at, seeds)
-                yield project
+                yield project, _folder(request, project)
 
 
 def _rerun(path: Path, clip: Clip, at: int, seeds: list[Seed]) -> Project:
@@ -118,18 +116,26 @@ def _begin(request: Request, project: Project, frames: range, at: int, seeds: li
         raise FgbgError("the result would be kept nowhere; give --out DIR, --project P.fgbg or both")
     _configure(request, project)
     plant(project, at, seeds, request.names)
-    with project.tracker():
-        if request.project is not None:
-            project.save_as(request.project)
+    project.prepare()
+    if request.project is not None:
+        project.save_as(request.project)
 
 
-def _resume(request: Request, project: Project) -> None:
+def _resumed(request: Request, project: Project) -> Work:
     frames, before = _frames(request, project), project.frames
     with project.together():
         project.configure(frames=range(min(frames.start, before.start), max(frames.stop, before.stop)))
-        if request.out is not None:
-            check_destination(project, request.out, LABELS, frames=frames, overwrite=request.overwrite)
         _configure(request, project)
+        folder = _folder(request, project)
+        if any(project.unfinished(number, frames) for number in project.marked_objects):
+            project.prepare()
+        return project, folder
+
+
+def _folder(request: Request, project: Project) -> LabelFolder | None:
+    if request.out is None:
+        return None
+    return LabelFolder(project, request.out, _frames(request, project), overwrite=request.overwrite)
 
 
 def _configure(request: Request, project: Project) -> None:
@@ -169,27 +175,32 @@ def _seeds(request: Request, clip: Clip) -> list[Seed]:
 
 
 @contextlib.contextmanager
-def _keeping_work(project: Project, out: Path | None) -> Iterator[None]:
+def _keeping_work(request: Request, project: Project, folder: LabelFolder | None) -> Iterator[None]:
     """On Ctrl-C, or an error after much work, see that there is a project to go on from, and say so."""
     began = time.monotonic()
     try:
         yield
     except KeyboardInterrupt:
-        print(f"fgbg: stopped; {_way_on(project, out)}", file=sys.stderr)
+        print(f"fgbg: stopped; {_way_on(request, project)}", file=sys.stderr)
         raise
     except FgbgError as error:
-        if project.path is not None or time.monotonic() - began < WORTH_KEEPING_SECONDS:
-            raise
-        with contextlib.suppress(FgbgError):
-            error.args = (f"{error}; {_way_on(project, out)}",)
+        if project.path is None and time.monotonic() - began >= WORTH_KEEPING_SECONDS:
+            with contextlib.suppress(FgbgError):
+                error.args = (f"{str(error).removesuffix('.')}; {_way_on(request, project)}",)
+        elif project.path is None and folder is not None:
+            folder.take_back()
         raise
 
 
-def _way_on(project: Project, out: Path | None) -> str:
-    if project.path is None and out is not None:
-        project.save_as(unused(out.resolve(), SUFFIX))
-    words = ["fgbg", "track", str(project.path)]
-    for option, value in (("--out", out), ("--weights", project.weights)):
+def _way_on(request: Request, project: Project) -> str:
+    if project.path is None and request.out is not None:
+        project.save_as(unused(request.out.expanduser().resolve(), SUFFIX))
+    words = ["fgbg", "track", str(project.path), *["--overwrite"] * request.overwrite]
+    for option, value in (
+        ("--frames", request.frames),
+        ("--out", request.out),
+        ("--weights", request.weights),
+    ):
         words += [] if value is None else [option, str(value)]
     return f"the work so far is saved, so go on with: {shlex.join(words)}"
 

@@ -16,8 +16,8 @@ from napari_fgbg.project.ledger import Row, indices
 from napari_fgbg.project.plan import Stretch
 from napari_fgbg.project.view import ProjectView
 
-MAX_RUNNING = 64
-"""Spans whose state is in memory at once. Others wait for another sweep of the clip."""
+MAX_RUNNING = 256
+"""Spans whose state, about a megabyte each, is in memory at once. Others wait for another sweep of the clip."""
 SAVE_SECONDS = 2.0
 SAVING_SHARE = 0.02
 """Saving is put off so that it takes no more than this share of the time."""
@@ -160,6 +160,7 @@ class Driver:
 
     def _keep(self, stretch: Stretch, results: list[Result]) -> bool:
         """Add the results that are still needed. False if an edit has done away with their span."""
+        results = [result for result in results if result.frame in stretch.frames]
         rows = [Row.of(stretch, result) for result in results]
         with self._store.guard:
             if stretch.key not in self._ledger.plan(stretch.number):

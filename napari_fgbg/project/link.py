@@ -67,8 +67,11 @@ class Link(Record):
                 f"{folder.name!r} has no copy of the array that it was made on; pass it again"
             )
         clip = self._search(folder) if footage is None else self._opened(footage)
-        with clip:
+        try:
             self._check(clip, accept_changed=accept_changed)
+        except FgbgError:
+            clip.close()
+            raise
         if clip.path is None and clip.fingerprint == self.fingerprint:
             return clip, self
         return clip, Link.to(clip, folder)
@@ -83,12 +86,14 @@ class Link(Record):
         clips, faults = [], []
         for path in dict.fromkeys(os.path.normpath(folder / path) for path in self.paths):
             try:
-                with self._opened(path) as clip:
-                    if clip.fingerprint == self.fingerprint:
-                        return clip
-                    clips.append(clip)
+                clip = self._opened(path)
             except FgbgError as fault:
                 faults.append(fault)
+                continue
+            if clip.fingerprint == self.fingerprint:
+                return clip
+            clip.close()
+            clips.append(clip)
         if not clips:
             raise FootageNotFoundError(
                 f"cannot open the footage of {folder.name!r}; say where it is with --footage. {faults[0]}"

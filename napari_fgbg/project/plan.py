@@ -52,23 +52,47 @@ def plan(document: Document, number: int, *, locks: bool = True) -> list[Stretch
     posts |= {frame: Post(frame, mark.outline, mark.box) for frame, mark in document.marks(number).items()}
     if not posts:
         return []
-    first = first_mark(document, number) if setup.method in USES_FIRST_MARK else None
+    origin = first_mark(document, number)
+    first = origin if setup.method in USES_FIRST_MARK else None
+    unseen = {frame for frame, post in posts.items() if not post.outline} - set(document.marks(number))
     common = [setup.method, setup.quality, setup.settings, document.object(number).garbage]
     ordered = [None, *(posts[frame] for frame in sorted(posts)), None]
     stretches = []
     for before, after in itertools.pairwise(ordered):
         gap = range(before.frame + 1 if before else setup.start, after.frame if after else setup.stop)
         for frames, anchor, far in _halves(gap, before, after) if gap else ():
-            if (
-                not frames
-                or max(frames[0], frames[-1]) < setup.start
-                or min(frames[0], frames[-1]) >= setup.stop
-            ):
+            if not _meets(frames, setup.start, setup.stop):
                 continue
-            guide = first if anchor and first and first.frame != anchor.frame else None
-            causes = [before, after] if anchor is None else [anchor, frames[-1], far, guide, *common]
+            causes: list[object] = [before, after]
+            if anchor is not None:
+                causes = [anchor, frames[-1], far, _guide(first, anchor), *common]
+            elif origin is not None:
+                frames = gap if origin.frame < gap.start else gap[::-1]
+                if frames.start - frames.step in unseen:
+                    # The anchor stays out of the key, since no correction may reach past the lock.
+                    anchor = _last_seen(posts, unseen, frames)
+                    causes += [frames.step, *common]
+            guide = anchor and _guide(first, anchor)
             stretches.append(Stretch(_key(number, *causes), number, frames, anchor, far, guide))
     return stretches
+
+
+def _meets(frames: range, start: int, stop: int) -> bool:
+    return bool(frames) and max(frames[0], frames[-1]) >= start and min(frames[0], frames[-1]) < stop
+
+
+def _guide(first: Post | None, anchor: Post) -> Post | None:
+    return first if first and first.frame != anchor.frame else None
+
+
+def _last_seen(posts: dict[int, Post], unseen: set[int], frames: range) -> Post | None:
+    """The post to reach `frames` from, through `unseen` ones; None if it declares the object absent.
+
+    Locking a frame on which the object is hidden does not say that it never comes back.
+    """
+    behind = (frame for frame in posts if (frames.start - frame) * frames.step > 0 and frame not in unseen)
+    post = posts[min(behind, key=lambda frame: abs(frames.start - frame))]
+    return post if post.outline else None
 
 
 def _halves(

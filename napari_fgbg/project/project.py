@@ -120,6 +120,11 @@ class Project(ProjectMarker):
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 
+    def flush(self) -> None:
+        """Save the newest results now. Tracking does so every few seconds, and when it stops."""
+        with self._guard:
+            self.ledger.flush()
+
     def close(self) -> None:
         """Let other programs write to the project. A temporary one is gone."""
         with self._guard, contextlib.closing(self.document.store) as store:
@@ -132,6 +137,11 @@ class Project(ProjectMarker):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def prepare(self) -> None:
+        """Load the tracker now, and raise what loading it would, such as for missing weights."""
+        with self.tracker():
+            pass
 
     def tracking(
         self,

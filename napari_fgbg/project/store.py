@@ -25,6 +25,7 @@ BUSY_SECONDS = 30.0
 """How long to wait while another process reads or commits."""
 
 SCHEMA = f"""
+PRAGMA auto_vacuum = FULL;
 PRAGMA user_version = {FORMAT};
 CREATE TABLE notes (name TEXT PRIMARY KEY, json TEXT);
 CREATE TABLE records (kind TEXT, number INTEGER, frame INTEGER, json TEXT, PRIMARY KEY (kind, number, frame));

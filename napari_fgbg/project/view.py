@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import sys
 import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -17,11 +18,12 @@ from napari_fgbg import methods
 from napari_fgbg.errors import FgbgError
 from napari_fgbg.footage import Clip
 from napari_fgbg.project.document import Document
-from napari_fgbg.project.ledger import NO_SPAN, Ledger, centroid
+from napari_fgbg.project.ledger import NO_SPAN, Ledger, centroid, indices
 from napari_fgbg.project.marks import Mark
 from napari_fgbg.project.ownership import Claim, owners, visible
 from napari_fgbg.project.plan import Post, Stretch
 from napari_fgbg.project.records import TrackedObject
+from napari_fgbg.runtime import prepare_jax
 
 if TYPE_CHECKING:
     from core_jax.matting import Matter
@@ -41,6 +43,11 @@ class Timeline(NamedTuple):
     absent: np.ndarray
     confidence: np.ndarray
 
+    @property
+    def finished(self) -> np.ndarray:
+        """The frames that can be exported."""
+        return ~np.isnan(self.confidence) & ~self.stale
+
 
 class ProjectView:
     """Frames are indices into `clip`.
@@ -50,6 +57,8 @@ class ProjectView:
     """
 
     def __init__(self, document: Document, clip: Clip) -> None:
+        if "jax" not in sys.modules:
+            prepare_jax()
         self.clip = clip
         self.document = document
         self.ledger = Ledger(document, len(clip))
@@ -182,9 +191,8 @@ class ProjectView:
 
     def unfinished(self, number: int, frames: range | None = None) -> list[int]:
         """Which of some frames, by default those in use, are untracked or stale."""
-        timeline = self.timeline(number)
-        finished = ~np.isnan(timeline.confidence) & ~timeline.stale
-        return [frame for frame in (self.frames if frames is None else frames) if not finished[frame]]
+        asked = indices(self.frames if frames is None else frames)
+        return asked[~self.timeline(number).finished[asked]].tolist()
 
     def paths(self) -> np.ndarray:
         """(n, 4) float: object, frame, and the centroid's row and column, as in napari's Tracks."""

@@ -67,6 +67,11 @@ def test_labels_keep_their_numbers_and_a_matte_is_object_one(cheap):
         assert (track(footage(3), mask=matte)[0] == disc(9, 9)).all()
 
 
+def test_every_object_of_a_label_image_starts_with_exactly_its_pixels(cheap):
+    labels = np.random.default_rng(0).integers(0, 12, (6, 8)).repeat(8, 0).repeat(8, 1) * 5000
+    assert (track(footage(1), mask=labels)[0] == labels).all()
+
+
 @pytest.mark.parametrize(
     "marks", [{"points": [(40, 20)], "negatives": [(43, 21)]}, {"points": [(40, 20), (43, 21, 0)]}]
 )
@@ -107,11 +112,18 @@ def test_bad_arguments_are_refused_before_tracking(cheap, arguments, cause):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the cache folder is moved by an XDG variable")
-@pytest.mark.parametrize("first", ["", "import jax"])
-def test_the_applications_keep_compiled_code(tmp_path, first):
-    script = (
-        f"{first}\nfrom napari_fgbg.runtime import prepare_jax\nprepare_jax()\nimport jax\njax.jit(abs)(1.0)"
+@pytest.mark.parametrize(
+    ("steps", "kept"),
+    [("{project}", True), ("import jax; {project}", False), ("import jax; prepare_jax()", True)],
+)
+def test_compiled_code_is_kept_unless_a_script_runs_jax_its_own_way(tmp_path, steps, kept):
+    script = "; ".join(
+        [
+            "import numpy, napari_fgbg; from napari_fgbg.runtime import prepare_jax",
+            steps.format(project="napari_fgbg.Project.create(None, numpy.zeros((2, 9, 9))).close()"),
+            "import jax; jax.jit(abs)(1.0)",
+        ]
     )
     others = {name: value for name, value in os.environ.items() if not name.startswith("JAX_")}
     subprocess.run([sys.executable, "-c", script], env=others | {"XDG_CACHE_HOME": str(tmp_path)}, check=True)
-    assert list(tmp_path.glob("napari-fgbg/compiled/*abs*"))
+    assert any(tmp_path.glob("napari-fgbg/compiled/*abs*")) == kept

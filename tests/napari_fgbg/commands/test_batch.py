@@ -89,6 +89,8 @@ def test_a_shot_replaces_only_its_own_unfinished_files_unless_told(monkeypatch):
     assert [shots.finish(shot).status for _ in range(2)] == ["done", "skipped"]
     assert len(list(shot.out.iterdir())) == 12
     (shot.out / "plate.1004.png").unlink()
+    assert "already exists" in shots.finish(shot).cause
+    shutil.rmtree(shot.out)
     assert shots.finish(shot).status == "done"
     with Project.open("a.fgbg") as project:
         project.declare_absent(1, 11)

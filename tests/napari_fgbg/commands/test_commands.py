@@ -1,8 +1,11 @@
+import contextlib
 import csv
 import shlex
 import shutil
+import sqlite3
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -21,8 +24,43 @@ def written(folder):
     return np.stack([np.array(Image.open(path)) for path in sorted(Path(folder).glob("*.png"))])
 
 
+def content(path):
+    if path.suffix != ".sqlite":
+        return path.is_file() and path.read_bytes()
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        return sorted(database.iterdump())
+
+
 def tree():
-    return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+    return {path: content(path) for path in Path().rglob("*")}
+
+
+@contextlib.contextmanager
+def before_step(monkeypatch, count, action):
+    """Do something when the tracker has taken `count` more steps."""
+    at, step = Wanderer.steps + count, Wanderer.step
+
+    def hooked(*arguments):
+        if Wanderer.steps == at:
+            action()
+        return step(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Wanderer, "step", hooked)
+        yield
+
+
+def raising(error, once=None):
+    """An action that raises an error, once a file has appeared if one is named."""
+
+    def action():
+        deadline = time.monotonic() + 60
+        while once and not Path(once).exists():
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        raise error
+
+    return action
 
 
 @pytest.mark.usefixtures("cheap")
@@ -67,33 +105,60 @@ class TestTrack:
     @pytest.mark.parametrize("project", ["", "--project p.fgbg"])
     def test_ctrl_c_keeps_the_work_and_says_how_to_go_on(self, fgbg, monkeypatch, project):
         fgbg("track plate --mask labels.png --out unbroken")
-        steps, step = Wanderer.steps, Wanderer.step
-
-        def interrupted(*arguments):
-            if Wanderer.steps == steps + 3:
-                raise KeyboardInterrupt
-            return step(*arguments)
-
-        with monkeypatch.context() as patch:
-            patch.setattr(Wanderer, "step", interrupted)
+        steps = Wanderer.steps
+        with before_step(monkeypatch, 3, raising(KeyboardInterrupt, once="out/plate.1001.png")):
             run = fgbg(f"track plate --mask labels.png --out out {project}")
         assert run.code == 130
         assert fgbg("", *shlex.split(run.err.partition("with: fgbg")[2])).code == 0
         assert (written("out") == written("unbroken")).all()
         assert Wanderer.steps == 2 * steps
 
+    def test_a_stopped_run_replaces_nothing_until_it_is_finished(self, fgbg, monkeypatch):
+        fgbg("track plate --mask labels.png --out new")
+        fgbg("track plate --mask matte.png --out out")
+        old = written("out")
+        with before_step(monkeypatch, 6, raising(KeyboardInterrupt)):
+            run = fgbg("track plate --mask labels.png --out out --overwrite")
+        assert (written("out") == old).all()
+        assert fgbg("", *shlex.split(run.err.partition("with: fgbg")[2])).code == 0
+        assert (written("out") == written("new")).all()
+
+    def test_a_folder_is_completed_only_if_it_holds_this_projects_labels(self, fgbg):
+        fgbg("track plate --mask labels.png --project p.fgbg --out out")
+        labels = written("out")
+        assert "already exists" in fgbg("track p.fgbg --out out").err
+        Path("out/plate.1005.png").unlink()
+        assert fgbg("track p.fgbg --out out").code == 0
+        assert (written("out") == labels).all()
+        Path("out/plate.1005.png").unlink()
+        shutil.copy("matte.png", "out/plate.1003.png")
+        before = tree()
+        assert "already exists" in fgbg("track p.fgbg --out out").err
+        assert tree() == before
+
+    def test_an_early_failure_leaves_nothing(self, fgbg, monkeypatch):
+        before = tree()
+        with before_step(monkeypatch, 2, raising(FgbgError("bad frame"), once="out/plate.1001.png")):
+            assert fgbg("track plate --mask matte.png --out out")[::2] == (2, "fgbg: bad frame\n")
+        assert tree() == before
+
+    def test_a_project_keeps_its_method_if_the_new_one_cannot_run(self, fgbg, monkeypatch):
+        fgbg("track plate --mask matte.png --method classic --project p.fgbg")
+        before = tree()
+        monkeypatch.setattr(Wanderer, "__init__", lambda *_, **__: raising(FgbgError("no weights"))())
+        assert fgbg("track p.fgbg --method auto")[::2] == (2, "fgbg: no weights\n")
+        assert tree() == before
+        assert fgbg("track p.fgbg --out out").code == 0
+
     def test_a_late_failure_keeps_the_work(self, fgbg, monkeypatch):
         monkeypatch.setattr(track_command, "WORTH_KEEPING_SECONDS", -1)
 
-        def full(*_, **__):
-            raise FgbgError("the disk is full")
-
-        monkeypatch.setattr(Project, "exporting", full)
-        run = fgbg("track plate --mask matte.png --out out")
+        with before_step(monkeypatch, 2, raising(FgbgError("the disk is full"))):
+            run = fgbg("track plate --mask matte.png --out out")
         assert (run.code, run.err.count("\n")) == (2, 1)
         assert "the disk is full; the work so far is saved" in run.err
         with Project.open("out.fgbg") as project:
-            assert project.unfinished(1) == []
+            assert project.unfinished(1) == list(range(7, 12))
 
     def test_the_same_command_resumes_its_project_and_another_is_refused(self, fgbg):
         command = "track plate --mask matte.png --box 50,30,30,9 --point 9,38 --project p.fgbg"
@@ -126,7 +191,7 @@ class TestTrack:
         ("track", "Missing argument"),
         ("track plate --bogus", "No such option"),
         ("track plate --mask", "requires an argument"),
-        ("track plate --mask matte.png --at one --out o", "'one'"),
+        ("track plate --mask matte.png --at one --out o", "'--at'"),
         ("track nowhere.mp4 --mask matte.png --out o", "nowhere.mp4 does not exist"),
         ("track broken.mp4 --mask matte.png --out o", "broken.mp4"),
         ("track stack.tif --mask matte.png --out o", "with --plane"),
@@ -136,6 +201,7 @@ class TestTrack:
         ("track plate --mask empty.png --out o", "'empty.png' is empty"),
         ("track plate --mask small.png --out o", "64×48"),
         ("track plate --mask labels.png --mask labels.png --out o", "both have object 3"),
+        pytest.param("track plate --out o" + " --point 1,1" * 2001, "past the limit of 2,000", id="crowd"),
         ("track plate --box 1,2,3 --out o", "'1,2,3' is not X,Y,W,H"),
         ("track plate --box 1,2,0,4 --out o", "at least one pixel"),
         ("track plate --box 5,5,9,9 --box 70,5,9,9 --project n.fgbg", "outside the 64×48 frame"),

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from core_jax import Box, State
+from core_jax import Box, Outline, Result, State
 from napari_fgbg import FgbgError
 from tests.wanderer import Wanderer, disc, marked, stack, where
 
@@ -112,6 +112,26 @@ def test_an_absent_mark_holds_until_a_mark_shows_the_object():
         assert project.unfinished(1) == [*range(15, 22), 23]
         project.track()
         assert project.timeline(1).absent[15:].mean() < 0.5
+
+
+@pytest.mark.parametrize("mark", [0, 23])
+def test_locking_a_frame_where_the_object_is_hidden_does_not_end_its_track(monkeypatch, mark):
+    step, (near, hidden, beyond) = Wanderer.step, (abs(mark - frame) for frame in (3, 6, 12))
+
+    def hiding(*arguments):
+        state, results = step(*arguments)
+        return state, [Result.judged(hidden, Outline.empty(), 1) if r.frame == hidden else r for r in results]
+
+    monkeypatch.setattr(Wanderer, "step", hiding)
+    with marked(at=(mark,)) as project:
+        project.track(frames=range(hidden, hidden + 1))
+        project.lock(1, hidden)
+        project.track(frames=range(beyond, beyond + 1))
+        project.track()
+        timeline = project.timeline(1)
+        assert timeline.finished.all() and timeline.absent[hidden] and timeline.absent.sum() < 6
+        project.set_mask(1, near, disc(30, 30))
+        assert project.unfinished(1) == sorted(abs(mark - frame) for frame in (1, 2, 4, 5))
 
 
 def test_garbage_is_kept_out_at_once_and_after_tracking(project):

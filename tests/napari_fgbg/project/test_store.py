@@ -116,6 +116,15 @@ def test_nothing_is_created_over_something_else(shot):
     assert_whole(path, labels)
 
 
+def test_the_space_of_finished_checkpoints_is_given_back(shot):
+    database = shot[0] / "project.sqlite"
+    with Project.open(shot[0]) as project:
+        before = database.stat().st_size
+        project.ledger.flush([(1, 0, bytes(1 << 20))])
+        project.ledger.flush(finished=[1])
+        assert database.stat().st_size == before
+
+
 def test_a_full_disk_refuses_the_edit_and_loses_nothing(shot):
     path, labels = shot
     noise = np.random.default_rng(0).random((24, 48, 64)) < 0.3

@@ -17,7 +17,7 @@ from napari_fgbg.project.plan import Stretch
 from napari_fgbg.project.view import ProjectView
 
 MAX_RUNNING = 256
-"""Spans whose state, about a megabyte each, is in memory at once. Others wait for another sweep of the clip."""
+"""Spans whose state, about a megabyte each, is in memory at once. Others wait for another sweep."""
 SAVE_SECONDS = 2.0
 SAVING_SHARE = 0.02
 """Saving is put off so that it takes no more than this share of the time."""

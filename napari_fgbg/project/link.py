@@ -115,7 +115,7 @@ class Link(Record):
             )
 
 
-def embed(clip: Clip, folder: Path) -> bool:
+def copy_frames(clip: Clip, folder: Path) -> bool:
     """Copy footage into a project's folder, a frame at a time, if it has no file and is not too large."""
     if clip.path is not None or clip.size * clip.dtype.itemsize > MAX_EMBEDDED_BYTES:
         return False

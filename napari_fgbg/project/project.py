@@ -19,7 +19,7 @@ from napari_fgbg.footage import as_clip
 from napari_fgbg.project.document import Document, Place
 from napari_fgbg.project.driver import Driver, OnResult, Progress
 from napari_fgbg.project.ledger import DISOWNED
-from napari_fgbg.project.link import Link, embed
+from napari_fgbg.project.link import Link, copy_frames
 from napari_fgbg.project.marking import ProjectMarker
 from napari_fgbg.project.plan import first_mark
 from napari_fgbg.project.records import Setup, edge_settings, refusal
@@ -53,7 +53,7 @@ class Project(ProjectMarker):
     """
 
     @classmethod
-    def create(cls, path: StrPath | None, footage: Any) -> Self:
+    def create(cls, path: StrPath | None, footage: Any, *, embed: bool = True) -> Self:
         """A new project on a `Clip`, an array or a path. With no `path` it is temporary until `save_as`."""
         clip = as_clip(footage)
         document = Document(Store())
@@ -64,7 +64,7 @@ class Project(ProjectMarker):
         with contextlib.ExitStack() as undo:
             undo.enter_context(project)
             if path is not None:
-                project.save_as(path)
+                project.save_as(path, embed=embed)
             undo.pop_all()
         return project
 
@@ -100,14 +100,18 @@ class Project(ProjectMarker):
             undo.pop_all()
         return project
 
-    def save_as(self, path: StrPath) -> None:
-        """Copy the project to a new folder, and go on there. An array of up to 1 GiB is copied into it."""
+    def save_as(self, path: StrPath, *, embed: bool = True) -> None:
+        """Copy the project to a new folder, and go on there.
+
+        With `embed`, footage that is an array of up to 1 GiB is copied into it.
+        """
         folder, store = Path(path).resolve(), self.document.store
         check_new(path)
         draft = folder.with_name(f".{uuid.uuid4().hex}.saving")
         try:
             draft.mkdir(parents=True)
-            link = Link.to(self.clip, folder).model_copy(update={"embedded": embed(self.clip, draft)})
+            embedded = embed and copy_frames(self.clip, draft)
+            link = Link.to(self.clip, folder).model_copy(update={"embedded": embedded})
             with self._guard:
                 store.copy_to(draft, link.saving)
                 if folder.exists():

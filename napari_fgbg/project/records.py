@@ -64,8 +64,8 @@ KINDS: dict[str, type[Record]] = {"setup": Setup, "object": TrackedObject, "mark
 
 
 def default_colour(number: int) -> tuple[int, int, int]:
-    """Hues a golden angle apart, so that neighbouring numbers differ."""
-    red, green, blue = colorsys.hsv_to_rgb((0.92 + 0.381966 * (number - 1)) % 1, 0.8, 1.0)
+    """From cyan, which shows on skin and fur, in steps of a golden angle, so that neighbours differ."""
+    red, green, blue = colorsys.hsv_to_rgb((0.52 + 0.381966 * (number - 1)) % 1, 0.8, 1.0)
     return round(255 * red), round(255 * green), round(255 * blue)
 
 

@@ -165,6 +165,13 @@ def test_footage_in_memory_is_saved_inside_the_project(tmp_path, array):
         Project.open(tmp_path / "new" / "p.fgbg", footage=array[::-1])
 
 
+def test_an_array_that_was_not_copied_is_asked_for(tmp_path):
+    Project.create(tmp_path / "p.fgbg", footage(), embed=False).close()
+    with pytest.raises(FootageNotFoundError, match="pass it again"):
+        Project.open(tmp_path / "p.fgbg")
+    Project.open(tmp_path / "p.fgbg", footage()).close()
+
+
 WORKER = """
 import sys
 from napari_fgbg import Project, methods

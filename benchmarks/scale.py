@@ -1,0 +1,229 @@
+"""How `fgbg` holds at size: start-up, long clips, large frames and many objects. Needs Linux or macOS.
+
+Every figure is of the real command, in a process of its own, with a warm compilation cache. A cost "a frame"
+leaves out start-up: it is the command's time, less that of the same command on two frames.
+"""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from benchmarks import scale_clips
+from benchmarks.scale_clips import Rendered
+from core_jax.metrics import overlap
+
+SECTIONS = ("start", "long", "sizes", "objects", "longest")
+SHORT_LOOPS, LONG_LOOPS, LONGEST_LOOPS = 3, 30, 100
+WARM_UP_FRAMES = 14
+POLL_SECONDS = 0.01
+
+Row = tuple[str, str, str, str]
+"""What is measured, its value, its ratio to the baseline, and the aim."""
+
+
+class Cost(NamedTuple):
+    """Seconds on the clock and on all cores, peak resident GB, and seconds until a watched file appeared."""
+
+    seconds: float
+    cpu: float
+    peak: float
+    appeared: float
+
+
+class Run(NamedTuple):
+    """A command's cost on some frames, its cost on two, and where it wrote."""
+
+    frames: int
+    cost: Cost
+    start: Cost
+    out: Path
+
+    @property
+    def frame_seconds(self) -> float:
+        return (self.cost.seconds - self.start.seconds) / (self.frames - 2)
+
+    def overlap(self, frame: int, truth: Path) -> float:
+        """J of object 1."""
+        with Image.open(self.out / f"{frame:05d}.png") as ours, Image.open(truth) as theirs:
+            return overlap(np.array(ours) == 1, np.array(theirs) == 1)
+
+
+def measured(*arguments: object, watch: Path | None = None) -> Cost:
+    """Run Python with some arguments."""
+    began, appeared = time.perf_counter(), float("nan")
+    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL) as process:
+        while not (ended := os.wait4(process.pid, os.WNOHANG if watch else 0))[0]:
+            time.sleep(POLL_SECONDS)
+            if watch and watch.exists():
+                appeared, watch = time.perf_counter() - began, None
+        _, status, usage = ended
+        process.returncode = os.waitstatus_to_exitcode(status)
+    seconds = time.perf_counter() - began
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    peak = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, peak, seconds if watch else appeared)
+
+
+def fgbg(*arguments: object, watch: Path | None = None) -> Cost:
+    return measured("-m", "napari_fgbg", *arguments, watch=watch)
+
+
+def compared(title: str, run: Run, base: Run, *, time_aim: str = "", memory_aim: str = "") -> Iterator[Row]:
+    for name, unit, ours, theirs, aim in (
+        ("time", "s", run.cost.seconds, base.cost.seconds, ""),
+        ("CPU time", "s", run.cost.cpu, base.cost.cpu, ""),
+        ("time a frame", "ms", 1000 * run.frame_seconds, 1000 * base.frame_seconds, time_aim),
+        ("peak memory", "GB", run.cost.peak, base.cost.peak, memory_aim),
+    ):
+        yield f"{title}: {name}", f"{ours:.{2 if ours < 10 else 1}f} {unit}", f"{ours / theirs:.2f}", aim
+
+
+class Bench:
+    """Each section is a method that yields rows."""
+
+    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
+        self._options, self._cache = options, options.cache
+        self._places = (scratch / str(count) for count in itertools.count())
+        self._setup = "--method", options.method, "--quality", options.quality
+        self._warm = False
+
+    def start(self) -> Iterator[Row]:
+        python, usage = (
+            statistics.median(measured(*arguments).seconds for _ in range(5))
+            for arguments in (("-c", "pass"), ("-m", "napari_fgbg", "--help"))
+        )
+        yield "Python doing nothing", f"{python:.2f} s", "1.00", ""
+        yield "`fgbg --help`", f"{usage:.2f} s", f"{usage / python:.2f}", "under 0.5 s"
+        clip = scale_clips.shot(self._cache, 480, self._options.frames)
+        with Image.open(clip.truth(0)) as truth:
+            left, top, right, bottom = truth.getbbox()
+        for kind, mark in (("mask", clip.truth(0)), ("box", f"{left},{top},{right - left},{bottom - top}")):
+            frames = min(WARM_UP_FRAMES, self._options.frames)
+            _, warm = (self._track(clip, frames, (f"--{kind}", mark))[0] for _ in range(2))
+            yield f"first tracked mask on disk, from a {kind}", f"{warm.appeared:.2f} s", "", "under 8 s"
+
+    def long(self) -> Iterator[Row]:
+        period = self._options.period
+        clips = [scale_clips.looped(self._cache, period, loops) for loops in (SHORT_LOOPS, LONG_LOOPS)]
+        tracked = self._tracked(clips[0], period * SHORT_LOOPS), self._tracked(clips[1], period * LONG_LOOPS)
+        self._export(tracked[0], tracked[0].frames)
+        exported = [self._exported(run) for run in tracked]
+        for job, (short, long) in (("tracking", tracked), (f"{self._options.format} export", exported)):
+            yield from compared(f"{job}, {short.frames:,} frames", short, short)
+            yield from compared(
+                f"{job}, {long.frames:,} frames",
+                long,
+                short,
+                time_aim="ratio 1",
+                memory_aim="ratio up to 1.15",
+            )
+        yield from self._returns(clips[1], tracked[1])
+
+    def longest(self) -> Iterator[Row]:
+        clip = scale_clips.looped(self._cache, self._options.period, LONGEST_LOOPS)
+        run = self._tracked(clip, self._options.period * LONGEST_LOOPS)
+        yield from compared(f"tracking, {run.frames:,} frames", run, run, memory_aim="under 3 GB")
+        yield from self._returns(clip, run)
+
+    def sizes(self) -> Iterator[Row]:
+        frames, runs = self._options.frames, []
+        for height in self._options.heights:
+            clip = scale_clips.shot(self._cache, height, frames)
+            runs.append(run := self._tracked(clip, frames))
+            aim = {1080: "ratio up to 2.5", 2160: "ratio up to 8"}.get(height, "")
+            yield from compared(f"{height}p", run, runs[0], time_aim=aim, memory_aim="under 4 GB")
+            mean = statistics.mean(run.overlap(frame, clip.truth(frame)) for frame in range(1, frames))
+            yield f"{height}p: mean J", f"{mean:.3f}", "", ""
+
+    def objects(self) -> Iterator[Row]:
+        frames, runs = self._options.frames, []
+        clip = scale_clips.herd(self._cache, frames)
+        with Image.open(clip.truth(0)) as truth:
+            labels = np.array(truth)
+        for count in (1, scale_clips.HERD_SIDE, scale_clips.HERD_SIDE**2):
+            mask = next(self._places).with_suffix(".png")
+            Image.fromarray(labels * (labels <= count)).save(mask)
+            runs.append(run := self._tracked(clip, frames, mask))
+            title = f"{count} object" + "s" * (count > 1)
+            yield from compared(title, run, runs[0], time_aim=f"ratio up to {count}")
+
+    def _returns(self, clip: Rendered, run: Run) -> Iterator[Row]:
+        period = self._options.period
+        starts = period, run.frames - period
+        first, last = (run.overlap(frame, clip.truth(0)) for frame in starts)
+        yield f"J at the first return, frame {starts[0]:,}", f"{first:.3f}", "1.00", ""
+        yield f"J at the last return, frame {starts[1]:,}", f"{last:.3f}", _ratio(last, first), "within 0.03"
+        first, last = (
+            statistics.mean(run.overlap(start + frame, clip.truth(frame)) for frame in range(period))
+            for start in starts
+        )
+        yield "mean J in the loop after the first return", f"{first:.3f}", "1.00", ""
+        yield "mean J in the last loop", f"{last:.3f}", _ratio(last, first), ""
+
+    def _tracked(self, clip: Rendered, frames: int, mask: Path | None = None) -> Run:
+        mark = "--mask", mask or clip.truth(0)
+        if not self._warm:
+            self._track(clip, min(WARM_UP_FRAMES, frames), mark)
+            self._warm = True
+        # The first of these compiles whatever depends on the frames' size.
+        _, start = (self._track(clip, 2, mark)[0] for _ in range(2))
+        cost, out = self._track(clip, frames, mark)
+        return Run(frames, cost, start, out)
+
+    def _track(self, clip: Rendered, frames: int, mark: Sequence[object]) -> tuple[Cost, Path]:
+        out = next(self._places)
+        places = "--frames", f"0-{frames - 1}", "--project", out.with_suffix(".fgbg"), "--out", out
+        return fgbg("track", clip.movie, *mark, *self._setup, *places, watch=out / "00001.png"), out
+
+    def _exported(self, tracked: Run) -> Run:
+        start, (cost, out) = self._export(tracked, 2)[0], self._export(tracked, tracked.frames)
+        return Run(tracked.frames, cost, start, out)
+
+    def _export(self, tracked: Run, frames: int) -> tuple[Cost, Path]:
+        out = next(self._places)
+        wanted = "--format", self._options.format, "--frames", f"0-{frames - 1}", "--out", out
+        return fgbg("export", tracked.out.with_suffix(".fgbg"), *wanted), out
+
+
+def _ratio(value: float, base: float) -> str:
+    return f"{value / base:.2f}" if base else ""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    parser.add_argument("cache", type=Path, help="a folder that keeps the rendered clips")
+    parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=SECTIONS[:-1], help="what to run")
+    parser.add_argument("--method", default="auto", help="the tracker")
+    parser.add_argument("--quality", default="standard", help="its quality")
+    parser.add_argument("--format", default="png", help="long: what to export")
+    parser.add_argument("--period", type=int, default=100, help="frames in a loop; clips have 3, 30 and 100")
+    parser.add_argument("--frames", type=int, default=60, help="sizes, objects: frames of the shot, 3 to 60")
+    parser.add_argument("--heights", nargs="+", type=int, default=[480, 1080, 2160], help="sizes: to compare")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory(prefix="fgbg-scale-") as scratch:
+        bench = Bench(options, Path(scratch))
+        for section in options.sections:
+            print(f"\n### {section} ({options.method}, {options.quality})\n")
+            print("| Measure | Value | Ratio | Aim |\n|---|--:|--:|---|")
+            for row in getattr(bench, section)():
+                print("|", " | ".join(row), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -66,6 +66,14 @@ class Hand:
         index = next(index for index in range(tabs.count()) if tabs.tabText(index) == title)
         self.click_on(tabs.tabBar(), tabs.tabBar().tabRect(index).center())
 
+    def rename(self, name: str) -> None:
+        """Type a new name for the current object."""
+        objects = self.bench.panel.objects
+        objects.editItem(objects.currentItem())
+        QTest.keyClicks(QApplication.focusWidget(), name)
+        self.key("Return")
+        self.bench.wait()
+
     def key(self, keys: str) -> None:
         """Press and release a key such as "Ctrl+Z"."""
         chord = QKeySequence(keys)[0]

@@ -9,7 +9,6 @@ import argparse
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -18,6 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from benchmarks.entrants import ROOT
+from benchmarks.peers.clocks import clocks
 from core_jax import Box, Click
 from core_jax.metrics import overlap
 from core_jax.shape import MAX_AGE, Memory, Network, Prediction
@@ -108,18 +108,18 @@ def differences(found: Arrays, reference: Arrays, cases: list[str]) -> tuple[flo
     )
 
 
-def seconds(network: Network, given: Arrays, side: int) -> float:
-    """The median time to encode, recall, decode and remember."""
+def seconds(network: Network, given: Arrays, side: int) -> np.ndarray:
+    """The median wall-clock and CPU time to encode, recall, decode and remember."""
     pictures = [cv2.resize(picture, (side, side)) for picture in given["pictures"]]
     anchor = network.remember(network.encode(pictures[0]), cv2.resize(given["mask"], (side, side)))
     slots, times = [anchor] * int(given["slots"]), []
     for picture in pictures * 2:
-        began = time.perf_counter()
+        began = clocks()
         encoding = network.recall(network.encode(picture), slots, range(len(slots)))
         seen = network.decode(encoding)
         slots[1:] = [network.remember(encoding, seen.probability(), seen.pointers[seen.choice]), *slots[1:-1]]
-        times.append(time.perf_counter() - began)
-    return float(np.median(times[len(slots) :]))
+        times.append(clocks() - began)
+    return np.median(times[len(slots) :], axis=0)
 
 
 def ask_transformers(python: str, given: Arrays) -> dict[str, np.ndarray]:
@@ -148,6 +148,16 @@ def print_parity(weights: Arrays, given: Arrays, theirs: Arrays) -> bool:
     return agrees
 
 
+def print_speed(network: Network, given: Arrays, theirs: Arrays) -> None:
+    print(f"\nSeconds for a tracked frame, with {given['slots']} memories.\n")
+    print(f"| Window | Port, {network.precision} | transformers, bfloat16 | Times as fast | In CPU time |")
+    print("|---|---|---|---|---|")
+    for side, peer in zip(given["sizes"].tolist(), theirs["seconds"], strict=True):
+        ours = seconds(network, given, side)
+        by_wall, by_cpu = peer / ours
+        print(f"| {side}² | {ours[0]:.3f} | {peer[0]:.3f} | {by_wall:.2f} | {by_cpu:.2f} |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--torch-python", default=sys.executable, help="has torch and transformers")
@@ -160,14 +170,7 @@ def main() -> None:
     given = scene(options.side) | {"sizes": np.array(options.sizes), "slots": np.array(options.slots)}
     theirs = ask_transformers(options.torch_python, given)
     agrees = print_parity(weights, given, theirs)
-    network = Network(weights)
-    print(f"\nSeconds for a tracked frame, with {options.slots} memories.\n")
-    print(
-        f"| Window | Port, {network.precision} | transformers, bfloat16 | Times as fast |\n|---|---|---|---|"
-    )
-    for side, peer in zip(options.sizes, theirs["seconds"], strict=True):
-        ours = seconds(network, given, side)
-        print(f"| {side}² | {ours:.3f} | {peer:.3f} | {peer / ours:.2f} |", flush=True)
+    print_speed(Network(weights), given, theirs)
     sys.exit(0 if agrees else "A difference is past its tolerance.")
 
 

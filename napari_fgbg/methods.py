@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from napari_fgbg.errors import FgbgError
 
 if TYPE_CHECKING:
-    from core_jax import Frames, Tracker
+    from core_jax import Frames, TopDown, Tracker
     from core_jax.settings import Settings
     from core_jax.shape import Network
 
@@ -54,14 +54,33 @@ def make_tracker(
 
         return SmogTracker(frames, settings)
     if method == "levelset":
-        from core_jax.levelset import LevelSetTracker, ShapeStack
+        from core_jax.levelset import LevelSetTracker
 
-        return LevelSetTracker(frames, settings, None if shape is None else ShapeStack(shape))
+        return LevelSetTracker(frames, settings, _top_down(frames, settings.network, weights, shape))
     from core_jax import fused
 
     if method == "classic":
         return fused.ClassicTracker(frames, settings)
     return fused.AutoTracker(frames, settings, _network(weights))
+
+
+def needs_weights(method: str, overrides: Mapping[str, Any] | None = None) -> bool:
+    """Whether a method, with these settings, runs the network."""
+    if method == "levelset":
+        return bool(settings_for(method, overrides=overrides).model_dump()["network"])
+    return method == "auto"
+
+
+def _top_down(frames: Frames, network: bool, weights: Path | None, shape: Any) -> TopDown | None:
+    from core_jax.levelset import ShapeStack
+
+    if not network:
+        return None if shape is None else ShapeStack(shape)
+    if shape is not None:
+        raise FgbgError("the top-down shape comes from the network or from a shape stack; give only one")
+    from core_jax.fused import NetworkShape
+
+    return NetworkShape(frames, _network(weights))
 
 
 def _defaults(method: str, quality: str) -> Settings:

@@ -6,13 +6,13 @@ Reads the inputs that the first argument names, and writes to the second.
 from __future__ import annotations
 
 import sys
-import time
 from collections.abc import Mapping
 
 import numpy as np
 import torch
 from transformers import Sam2VideoModel
 
+from benchmarks.peers.clocks import clocks
 from benchmarks.peers.sam2 import load, pixels, session_from
 
 
@@ -47,21 +47,21 @@ def answers(model: Sam2VideoModel, given: Mapping[str, np.ndarray]) -> dict[str,
         places, kinds = points("clicks")
         session.add_point_inputs(0, last, {"point_coords": places, "point_labels": kinds})
         session.obj_with_new_inputs.append(1)
-        model(session, frame_idx=last)
+        model(session, frame_idx=last, frame=frames[last])
         keep("correction")
     return found
 
 
-def seconds(model: Sam2VideoModel, given: Mapping[str, np.ndarray]) -> float:
-    """The median time of a tracked frame, with as many memories as the port is given."""
+def seconds(model: Sam2VideoModel, given: Mapping[str, np.ndarray]) -> np.ndarray:
+    """The median wall-clock and CPU time of a tracked frame, with as many memories as the port is given."""
     model.num_maskmem = slots = int(given["slots"])
     session, times = session_from(model, given["mask"]), []
     for picture in [*given["pictures"]] * 2:
         frame = pixels(model, picture)
-        began = time.perf_counter()
+        began = clocks()
         model(session, frame=frame)
-        times.append(time.perf_counter() - began)
-    return float(np.median(times[slots:]))
+        times.append(clocks() - began)
+    return np.median(times[slots:], axis=0)
 
 
 @torch.inference_mode()

@@ -12,7 +12,7 @@ import numpy as np
 from core_jax.fused import evidence
 from core_jax.fused.carry import carry
 from core_jax.fused.detector import Detector, Sighting
-from core_jax.fused.marking import prompted
+from core_jax.fused.marking import Marker
 from core_jax.fused.scout import Leg, Scout, ScoutState
 from core_jax.fused.settings import AutoSettings
 from core_jax.fused.settle import Evidence, certainty, diagnostics, settled
@@ -40,10 +40,11 @@ class AutoTracker:
         self.frames = frames
         self.settings = settings
         self._detector = Detector(frames, network, settings.detector_size, settings.memories)
+        self._marker = Marker(self._detector, settings)
         self._scout = Scout(self._detector, settings)
 
     def outline(self, frame: int, prompt: Prompt, guide: Anchor | None = None) -> Outline:
-        return prompted(self._detector, frame, prompt, guide, self.settings)
+        return self._marker.outline(frame, prompt, guide)
 
     def start(self, span: Span) -> AutoState:
         return AutoState(span.anchor.frame, *self._scout.start(span))

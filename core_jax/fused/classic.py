@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
 from core_jax.fused import evidence
 from core_jax.fused.carry import carry
-from core_jax.fused.locate import Silhouette, eased, matched_move
+from core_jax.fused.crowd import Crowd
+from core_jax.fused.locate import Silhouette, matched_move
 from core_jax.fused.search import Finder, is_look_alike
 from core_jax.fused.settings import ClassicSettings
-from core_jax.fused.settle import Evidence, certainty, diagnostics, settled
+from core_jax.fused.settle import certainty, diagnostics, settled
 from core_jax.fused.shots import Shots
 from core_jax.fused.view import View, window_around
 from core_jax.outline import Outline
@@ -34,20 +34,19 @@ LEAST_LIKENESS = 0.4
 """A mask whose colours are less like the marked ones than this (Bhattacharyya) is of something else."""
 SURE_LIKENESS = 0.75
 """A lost object is taken up again only on a mask this like the marked one."""
-
-P = dict(w=np.array([.47, 1.7, 1, 0, .2, .75, -.2, .45, .6, 0, -.4, -.3, -.55], np.float32), hook=None, log=None)
-_cues = jax.jit(evidence.frame_cues)
+STALE_FRAMES = 30
+"""Until it is this old, the last good view gives way only to one that is about as large."""
 
 
 class ClassicState(NamedTuple):
-    """`outline` is empty while the object is lost. `whole` is its last good view, and `seen` its last of any kind.
+    """`outline` is empty while the object is lost. `whole` is its last good view.
 
     `marked` and `recent` are (2, bins) colour histograms of the surroundings and the object.
     """
 
     frame: int
     outline: Outline
-    velocity: np.ndarray
+    crowd: Crowd
     usual_area: float
     whole_frame: int
     whole: Outline
@@ -60,6 +59,7 @@ class _Attempt(NamedTuple):
     result: Result
     colours: np.ndarray
     likeness: float
+    crowd: Crowd
 
 
 class ClassicTracker:
@@ -76,37 +76,40 @@ class ClassicTracker:
         frame, outline, _ = span.anchor
         window = window_around(outline.box, MARGIN, LEAST_WINDOW)
         colours = self._colours(View.of(self.frames(frame), window, self.settings.grid), outline)
-        return ClassicState(frame, outline, np.zeros(2), float(outline.area), frame, outline, colours, colours, False)
+        crowd = Crowd.alone(self.frames(frame), Silhouette.of(outline))
+        return ClassicState(frame, outline, crowd, float(outline.area), frame, outline, colours, colours, False)
 
     def step(self, span: Span, state: ClassicState) -> tuple[ClassicState, list[Result]]:
         frame = state.frame + span.direction
-        lost = state._replace(frame=frame, outline=Outline.empty(), velocity=np.zeros(2))
+        lost = state._replace(frame=frame, outline=Outline.empty())
         if state.past_cut or (self.settings.stop_at_cuts and self._shots.is_cut(span, frame)):
             return lost._replace(past_cut=True), [Result.judged(frame, Outline.empty(), 1.0)]
-        attempt, velocity = self._followed(state, frame)
-        attempt = attempt or self._found(span, state, frame)
+        attempt = self._followed(state, frame) or self._found(span, state, frame)
         if attempt is None:
             return lost, [Result.judged(frame, Outline.empty(), 0.7 if state.outline.is_empty else 0.4)]
         outline = attempt.result.outline.without(span.garbage)
+        if outline.is_empty:
+            return lost, [attempt.result]
         state = state._replace(
             frame=frame,
             outline=outline,
-            velocity=velocity,
+            crowd=attempt.crowd.renewed(self.frames(frame), Silhouette.of(outline)),
             recent=state.recent + np.float32(COLOUR_RATE) * (attempt.colours - state.recent),
             usual_area=state.usual_area + AREA_RATE * (outline.area - state.usual_area),
         )
-        if outline.area > max(WHOLE * state.usual_area, 0.9 * state.whole.area * (abs(frame - state.whole_frame) < 30)) and attempt.likeness > SURE_LIKENESS:
+        rival = state.whole.area if abs(frame - state.whole_frame) < STALE_FRAMES else 0
+        if attempt.likeness > SURE_LIKENESS and outline.area > max(WHOLE * state.usual_area, 0.9 * rival):
             state = state._replace(whole_frame=frame, whole=outline)
         return state, [attempt.result]
 
-    def _followed(self, state: ClassicState, frame: int) -> tuple[_Attempt | None, np.ndarray]:
-        if not state.outline.is_empty:
-            shape = Silhouette.of(state.outline)
-            shift = matched_move(self.frames(state.frame), self.frames(frame), shape, state.velocity).shift
-            attempt = self._attempt(state, state.frame, state.outline, frame, shift)
-            if attempt.result.outline.area > REMNANT * state.usual_area and attempt.likeness > LEAST_LIKENESS:
-                return attempt, eased(state.velocity, shift)
-        return None, np.zeros(2)
+    def _followed(self, state: ClassicState, frame: int) -> _Attempt | None:
+        if state.outline.is_empty:
+            return None
+        crowd = state.crowd.moved(self.frames(state.frame), self.frames(frame), Silhouette.of(state.outline))
+        shift = crowd.places[0] - state.crowd.places[0]
+        attempt = self._attempt(state, state.frame, state.outline, frame, shift, crowd)
+        remains = attempt.result.outline.area > REMNANT * state.usual_area
+        return attempt if remains and attempt.likeness > LEAST_LIKENESS else None
 
     def _found(self, span: Span, state: ClassicState, frame: int) -> _Attempt | None:
         """Carry the last good view to each place that the particle filter suggests."""
@@ -114,30 +117,32 @@ class ClassicTracker:
         for place in self._finder.places(span.anchor, frame, shape.box) if self._finder else ():
             expected = np.subtract(place.centre, shape.box.centre)
             shift = matched_move(self.frames(state.whole_frame), self.frames(frame), shape, expected).shift
-            attempt = self._attempt(state, state.whole_frame, state.whole, frame, shift)
+            crowd = Crowd.alone(self.frames(frame), shape.shifted(shift))
+            attempt = self._attempt(state, state.whole_frame, state.whole, frame, shift, crowd)
             outline = attempt.result.outline
-            if attempt.likeness > SURE_LIKENESS and 0.4 < outline.area / state.whole.area < 2:
-                if not is_look_alike(self.frames, frame, Silhouette.of(outline), state.whole_frame, shape.box):
-                    return attempt
+            if (
+                attempt.likeness > SURE_LIKENESS
+                and 0.4 < outline.area / state.whole.area < 2
+                and not is_look_alike(self.frames, frame, Silhouette.of(outline), state.whole_frame, shape.box)
+            ):
+                return attempt
         return None
 
-    def _attempt(self, state: ClassicState, source: int, outline: Outline, frame: int, shift: np.ndarray) -> _Attempt:
+    def _attempt(self, state: ClassicState, source: int, outline: Outline, frame: int, shift: np.ndarray, crowd: Crowd) -> _Attempt:
         """Carry an outline on frame `source` to `frame`, where it has moved by `shift`, and settle it."""
         window, side = window_around(outline.box, MARGIN, LEAST_WINDOW), self.settings.grid
         before = View.of(self.frames(source), window, side)
         view = View.of(self.frames(frame), window.shifted(*shift.tolist()), side)
         last = carry(before, before.distance(outline), view, bend=self.settings.flow)
-        cues, contrast, _ = _cues(view.picture, view.seen, last, state.marked, state.recent)
-        cues = np.asarray(cues)
-        odds = Evidence(np.einsum("c,chw->hw", P["w"], cues), contrast)
-        if P["hook"]:
-            P["hook"](frame, view, cues, last.shape)
+        odds = evidence.after_last_frame(
+            view.picture, view.seen, last, state.marked, state.recent, self.settings.colour
+        )
+        odds = odds._replace(odds=crowd.own(view.box, np.asarray(odds.odds)))
         found = settled(odds, view, self.frames(frame), self.settings)
         colours = self._colours(view, found)
         likeness = float(np.sqrt(colours[1] * state.marked[1]).sum())
         confidence = certainty(odds, view) * likeness
-        if P["log"] is not None: P["log"][frame] = certainty(odds, view), likeness, found.area / state.usual_area
-        return _Attempt(Result.judged(frame, found, confidence, view.box, diagnostics(odds, view)), colours, likeness)
+        return _Attempt(Result.judged(frame, found, confidence, view.box, diagnostics(odds, view)), colours, likeness, crowd)
 
     def _colours(self, view: View, outline: Outline) -> np.ndarray:
         return np.asarray(evidence.colours_of(view.picture, view.seen, outline.distance(view.box, view.seen.shape)))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import cachetools
 import numpy as np
 
+from core_jax.fused.crowd import Crowd
 from core_jax.fused.locate import Silhouette
 from core_jax.fused.view import window_around
 from core_jax.outline import Outline
@@ -76,6 +77,7 @@ class Detector:
         self.frames = frames
         self.network = network
         self.size = side, side
+        self.mask_size = side // 4, side // 4
         self.slots = slots
         self.blank = Trace(Memory.blank(self.size), np.full(2, 0.5, np.float32))
         self._lock = threading.Lock()
@@ -138,11 +140,13 @@ class Detector:
         memories = [t.memory if expected is None else _slid(t, _place(expected, window)) for t in traces]
         return self.network.recall(self.encode(frame, window), memories, ages)
 
-    def look(self, frame: int, expected: Box, bank: Bank) -> tuple[Sighting, Trace]:
+    def look(self, frame: int, expected: Box, bank: Bank, crowd: Crowd | None = None) -> tuple[Sighting, Trace]:
         """Find the object near `expected`, growing the window while the mask meets its edge."""
         window = self.window(expected, frame)
         for growths in range(MOST_GROWTHS + 1):
             prediction = self.network.decode(self.recalled(frame, window, expected, bank))
+            if crowd is not None:
+                prediction = self._singled_out(prediction, frame, window, crowd)
             box = extent(prediction, window)
             if growths == MOST_GROWTHS or not box.area or not (cut_off := self.spill(box, window, frame)):
                 break
@@ -156,6 +160,20 @@ class Detector:
         logits = Patch(window, prediction.logits[choice])
         sighting = Sighting(frame, logits, box, float(prediction.ious[choice]), presence)
         return sighting, Trace(memory, _place(box, window))
+
+    def _singled_out(self, prediction: Prediction, frame: int, window: Box, crowd: Crowd) -> Prediction:
+        """A prediction less the look-alikes. If it misses an object that is plainly there, the network is shown the object's box."""
+
+        def own(seen: Prediction) -> Prediction:
+            logits = seen.logits.copy()
+            logits[seen.choice] = crowd.own(window, logits[seen.choice])
+            return seen._replace(logits=logits)
+
+        prediction = own(prediction)
+        if not crowd.matches or extent(prediction, window).overlap(crowd.box) > 0.3:
+            return prediction
+        boxed = self.network.decode(self.encode(frame, window), box=crowd.box.seen_from(window, self.size))
+        return own(boxed)._replace(presence=np.array(1.0))
 
     def glance(self, frame: int, bank: Bank) -> Box:
         """Where in the whole frame the object seems to be; of no area if nowhere."""

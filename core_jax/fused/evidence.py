@@ -68,24 +68,29 @@ def colours_of(picture: Picture, seen: Seen, distance: Grid) -> Histograms:
     return normalised(local_counts(colour_bins(picture), distance > 0, seen * 1.0, COLOUR_BINS))
 
 
-def frame_cues(picture, seen, last, marked, recent):
+@jax.jit
+def after_last_frame(
+    picture: Picture, seen: Seen, last: Carried, marked: Histograms, recent: Histograms, colour: float
+) -> Evidence:
+    """The last mask as the flow carries it, what moves as that did, and the colours of both past and present."""
+    match = _match(last)
+    near, far = jnp.clip(last.shape / 3, -1, 1), jnp.clip(last.shape / 16, -1, 1)
+    inside = seen * (last.shape > 0)
+    fit = (inside / (1 + (last.error / 3) ** 2)).sum() / (inside.sum() + 1)
+    shape = 0.47 * near + match * (1.7 * far + near * fit**2) - 0.3 * jnp.clip(-last.shape / 16 - 1, 0, 3) - 0.55
+
+    moving = binned([jnp.log2(1 + 2 * last.speed) / 6, jnp.log2(1 + last.still_error / 2) / 6], MOTION_BINS)
+    motions = local_counts(moving, last.shape > 0, seen * jnp.minimum(jnp.abs(last.shape) / 4, 1), MOTION_BINS)
+    uncovered = (last.still_shape > 0) * (1 - match)
+    motion = 0.45 * global_odds(normalised(motions), moving) + 0.6 * _covering(last) - 0.4 * uncovered
+
     index = colour_bins(picture)
     weight = last.seen * jnp.minimum(jnp.abs(last.source) / 2, 1)
     counts = local_counts(colour_bins(last.picture), last.source > 0, weight, COLOUR_BINS)
-    match = _match(last)
-    near, far = jnp.clip(last.shape / 3, -1, 1), jnp.clip(last.shape / 16, -1, 1)
-    moving = binned([jnp.log2(1 + 2 * last.speed) / 6, jnp.log2(1 + last.still_error / 2) / 6], MOTION_BINS)
-    motions = local_counts(moving, last.shape > 0, seen * jnp.minimum(jnp.abs(last.shape) / 4, 1), MOTION_BINS)
-    unmoved = (last.still_shape < 0) / (1 + (last.still_error / 4) ** 2)
-    inside = seen * (last.shape > 0)
-    fit = (inside / (1 + (last.error / 3) ** 2)).sum() / (inside.sum() + 1)
-    cues = [
-        near, far * match, near * match * fit**2, _ridges(jnp.tanh(last.shape / 2)) * match,
-        local_odds(counts, index, 0.8, 2e-4), global_odds(jnp.stack([recent[0], marked[1]]), index), global_odds(recent, index),
-        global_odds(normalised(motions), moving), _covering(last), unmoved,
-        (last.still_shape > 0) * (1 - match), jnp.clip(-last.shape / 16 - 1, 0, 3), jnp.ones_like(near),
-    ]
-    return jnp.stack(cues), contrast_weights(picture), normalised(counts)
+    # The marked colours count for the object and its recent ones a little against it, which undoes drift.
+    colours = 0.75 * global_odds(jnp.stack([recent[0], marked[1]]), index) - 0.2 * global_odds(recent, index)
+    colours += 0.2 * local_odds(counts, index, 0.8, 2e-4)
+    return Evidence(shape + motion + colour * colours, contrast_weights(picture))
 
 
 def _match(side: Carried) -> Array:

@@ -16,8 +16,7 @@ TEMPLATE_SIDE = 36
 SEARCH = 22
 """How far from its predicted place the object is sought, in the same pixels."""
 INERTIA = 1.5
-"""A match at the rim of the search must be better than one at its centre by this ratio, plus one.
-Among look-alikes, it is what keeps the object that was moving this way."""
+"""A match at the rim of the search must be better than one at its centre by this ratio, plus one."""
 LEAST_SEARCH = 0.05
 """Small things move many times their size: the search spans at least this share of the frame's diagonal."""
 
@@ -45,29 +44,45 @@ class Silhouette(NamedTuple):
         return Silhouette(field, self.box.shifted(rows, columns))
 
 
+class Template(NamedTuple):
+    """An object's pixels over `box`, one every `step` frame pixels: (h, w, 3) uint8, and (h, w) bool."""
+
+    box: Box
+    step: float
+    picture: np.ndarray
+    inside: np.ndarray
+
+    @classmethod
+    def of(cls, frame: np.ndarray, shape: Silhouette, step: float) -> Template:
+        size = max(round(shape.box.height / step), 1), max(round(shape.box.width / step), 1)
+        box = Box.around(*shape.box.centre, size[0] * step, size[1] * step)
+        inside = (shape.field.resample(box, size) > 0) & coverage(frame.shape, box, size)
+        return cls(box, step, sample(frame, box, size), inside)
+
+    def errors(self, frame: np.ndarray, shift: np.ndarray, search: int) -> np.ndarray:
+        """The object's mean squared difference from a frame, at each step within `search` of a (2,) shift."""
+        # A rim of background ties down an object of one flat colour.
+        weights = np.maximum(self.inside, np.float32(0.02))
+        around = self.box.shifted(*shift).padded(search * self.step)
+        size = weights.shape[0] + 2 * search, weights.shape[1] + 2 * search
+        scene, own = sample(frame, around, size).astype(np.float32) - 128, self.picture - np.float32(128)
+        # Σ w·(scene − own)², as one correlation over the scene's three colours and its energy.
+        weighted = weights[..., None] * own
+        energy = np.einsum("hwc,hwc->hw", scene, scene)
+        sums = cv2.matchTemplate(np.dstack([scene, energy]), np.dstack([-2 * weighted, weights]), cv2.TM_CCORR)
+        return np.maximum(sums + np.vdot(weighted, own), 0) / (3 * weights.sum())
+
+
 def matched_move(before: np.ndarray, after: np.ndarray, shape: Silhouette, expected: np.ndarray) -> Move:
-    """Match the object's own pixels, and none of its background, around the `expected` (2,) shift."""
-    side = shape.box.area**0.5
-    step = max(side / TEMPLATE_SIDE, min(side / 10, LEAST_SEARCH * math.hypot(*after.shape[:2]) / SEARCH), 0.75)
-    size = max(round(shape.box.height / step), 1), max(round(shape.box.width / step), 1)
-    box = Box.around(*shape.box.centre, size[0] * step, size[1] * step)
-    inside = (shape.field.resample(box, size) > 0) & coverage(before.shape, box, size)
-    # A rim of background ties down an object of one flat colour.
-    weights = np.maximum(inside, np.float32(0.02))
-    template = sample(before, box, size).astype(np.float32) - 128
-    around = box.shifted(*expected).padded(SEARCH * step)
-    scene = sample(after, around, (size[0] + 2 * SEARCH, size[1] + 2 * SEARCH)).astype(np.float32) - 128
-    # Σ w·(scene − template)², as one correlation over the scene's three colours and its energy.
-    weighted = weights[..., None] * template
-    energy = np.einsum("hwc,hwc->hw", scene, scene)
-    errors = cv2.matchTemplate(np.dstack([scene, energy]), np.dstack([-2 * weighted, weights]), cv2.TM_CCORR)
-    errors = np.maximum(errors + np.vdot(weighted, template), 0) / (3 * weights.sum())
+    """Match the object's own pixels, and none of its background, around the `expected` (2,) shift.
+
+    That is taken in whole pixels, so that a still object's window stands still.
+    """
+    side, expected = shape.box.area**0.5, np.trunc(expected)
+    widest = min(side / 10, LEAST_SEARCH * math.hypot(*after.shape[:2]) / SEARCH)
+    step = max(side / TEMPLATE_SIDE, widest, 0.75)
+    errors = Template.of(before, shape, step).errors(after, expected, SEARCH)
     offsets = np.indices(errors.shape) - SEARCH
     cost = (errors + 10) * (1 + INERTIA * (offsets**2).sum(0) / SEARCH**2)
     row, column = np.unravel_index(cost.argmin(), cost.shape)
     return Move(expected + offsets[:, row, column] * step, float(errors[row, column]))
-
-
-def eased(velocity: np.ndarray, shift: np.ndarray) -> np.ndarray:
-    """The shift to expect next. It is whole pixels, so that a still object's window stands still."""
-    return np.trunc((velocity + 2 * shift) / 3)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 import cv2
 import numpy as np
 
@@ -10,7 +12,7 @@ from core_jax.fused.detector import Bank, Detector, Sighting, as_logits, extent
 from core_jax.fused.settings import AutoSettings
 from core_jax.fused.settle import settled
 from core_jax.fused.stretch import LEAST_WINDOW, MARGIN, seen_in
-from core_jax.fused.view import window_around
+from core_jax.fused.view import FAR_OUTSIDE, window_around
 from core_jax.outline import Outline
 from core_jax.prompt import Click, Prompt
 from core_jax.scribble import stroked, touching
@@ -23,87 +25,114 @@ ZOOM_MARGIN = 0.6
 WORTH_ZOOMING = 0.4
 """The network looks again, closer, if that window is under this share of the frame."""
 CLICKS_A_STROKE = 3
-P = dict(prior=True, guide=True, whole=False, refine=False)
+SIZE_BONUS = 0.1
+"""A lone click is ambiguous. The largest candidate gains this over a speck, in the network's expected overlap."""
+P = dict(prior=True, guide=True, whole=False, feed=True, bonus=0.1, zoom=0.6)
 
 
-def prompted(detector: Detector, frame: int, prompt: Prompt, guide: Anchor | None, settings: AutoSettings) -> Outline:
-    """The shape that a prompt means. Windows follow from its earliest hints, so later ones cost only the decoder."""
-    picture = detector.frames(frame)
-    inside, outside = stroked(prompt, picture.shape)
-    clicks = (*prompt.clicks, *_along(prompt.inside, True), *_along(prompt.outside, False))
-    if prompt.box is None and not prompt.prior.is_empty:
-        answer = _outline(detector, _corrected(detector, frame, prompt.prior, clicks, guide), settings)
-        found = answer if P["whole"] else _near_strokes(prompt.prior, answer, inside, outside, picture.shape)
-    elif prompt.box is not None or any(click.positive for click in clicks):
-        found = _outline(detector, _fresh(detector, frame, prompt.box, clicks), settings)
-    else:
+class Marker:
+    """Answers are kept, and each click refines the one before it, so a further click costs one decoding."""
+
+    def __init__(self, detector: Detector, settings: AutoSettings) -> None:
+        self._detector = detector
+        self._settings = settings
+        self._refined = functools.lru_cache(maxsize=64)(self._refined_by_last_click)
+
+    def outline(self, frame: int, prompt: Prompt, guide: Anchor | None) -> Outline:
+        shape = self._detector.frames(frame).shape
+        inside, outside = stroked(prompt, shape)
+        clicks = (*prompt.clicks, *_along(prompt.inside, True), *_along(prompt.outside, False))
+        first = next((i for i, click in enumerate(clicks) if click.positive), None)
         found = Outline.empty()
-    return found.joined(inside).without(outside)
+        if prompt.box is not None:
+            found = self._settled(self._fresh(frame, prompt.box, clicks))
+        elif not prompt.prior.is_empty:
+            answer = self._settled(self._corrected(frame, prompt.prior, clicks, guide))
+            found = answer if P["whole"] else _near_strokes(prompt.prior, answer, inside, outside, shape)
+        elif first is not None:
+            found = self._settled(self._fresh(frame, None, (clicks[first], *clicks[:first], *clicks[first + 1 :])))
+        return found.joined(inside).without(outside)
 
+    def _fresh(self, frame: int, box: Box | None, clicks: tuple[Click, ...]) -> Sighting:
+        sighting = None
+        for count in range(0 if box else 1, len(clicks) + 1):
+            sighting = self._refined(frame, box, clicks[:count])
+        assert sighting is not None
+        return sighting
 
-def _fresh(detector: Detector, frame: int, box: Box | None, clicks: tuple[Click, ...]) -> Sighting:
-    whole = detector.whole(frame)
+    def _refined_by_last_click(self, frame: int, box: Box | None, clicks: tuple[Click, ...]) -> Sighting:
+        """The window stays as it was, unless the click or the answer lies beyond it."""
+        detector, before = self._detector, None
+        if box is not None and not clicks:
+            return self._answer(frame, detector.window(box, frame), box, clicks, None)
+        dot = Box(clicks[-1].row, clicks[-1].column, 1, 1)
+        if box is None and len(clicks) == 1:
+            window = self._roomy(self._answer(frame, detector.whole(frame), None, clicks, None).box, dot, frame)
+        else:
+            before = self._refined(frame, box, clicks[:-1])
+            window = before.logits.box
+            if clicks[-1].positive and not _holds(window, clicks[-1]):
+                window = self._roomy(before.box, dot, frame)
+        sighting = self._answer(frame, window, box, clicks, before)
+        if box is None and (spilt := detector.spill(sighting.box, window, frame)):
+            return self._answer(frame, self._roomy(spilt, dot, frame), box, clicks, sighting)
+        return sighting
 
-    def answer(window: Box, clicks: tuple[Click, ...]) -> Sighting:
+    def _roomy(self, box: Box, dot: Box, frame: int) -> Box:
+        window = self._detector.window(box.union(dot) if box.area else dot, frame, P["zoom"])
+        whole = self._detector.whole(frame)
+        return whole if window.area > WORTH_ZOOMING * whole.area else window
+
+    def _answer(
+        self, frame: int, window: Box, box: Box | None, clicks: tuple[Click, ...], before: Sighting | None
+    ) -> Sighting:
+        detector, prior = self._detector, None
+        if before is not None and P["feed"]:
+            prior = before.logits.resample(window, detector.mask_size, outside=FAR_OUTSIDE)
         local = None if box is None else box.seen_from(window, detector.size)
-        prediction = detector.network.decode(detector.encode(frame, window), _in(clicks, window, detector), local)
+        encoding = detector.encode(frame, window)
+        prediction = detector.network.decode(encoding, _in(clicks, window, detector), local, prior)
         return _best(prediction, frame, window, clicks, box)
 
-    if box is not None:
-        window = detector.window(box, frame)
-    else:
-        first = next(click for click in clicks if click.positive)
-        rough = answer(whole, (first,)).box.union(Box(first.row, first.column, 1, 1))
-        window = detector.window(rough, frame, ZOOM_MARGIN)
-        if window.area > WORTH_ZOOMING * whole.area:
-            window = whole
-    if all(_holds(window, click) for click in clicks if click.positive):
-        sighting = answer(window, clicks)
-        if box is not None or detector.spill(sighting.box, window, frame) is None:
-            return sighting
-    return answer(whole, clicks)
+    def _corrected(self, frame: int, prior: Outline, clicks: tuple[Click, ...], guide: Anchor | None) -> Sighting:
+        detector, region = self._detector, prior.box
+        for click in clicks:
+            if click.positive and not _holds(region.padded(0.1 * region.area**0.5), click):
+                region = region.union(Box(click.row, click.column, 1, 1))
+        window = detector.window(region, frame)
+        if guide is None or not P["guide"]:
+            encoding = detector.encode(frame, window)
+        else:
+            encoding = detector.recalled(frame, window, region, Bank([detector.marked(guide)]))
+        before = 4 * as_logits(prior, window, detector.mask_size).clip(-2, 2)
+        prediction = detector.network.decode(encoding, _in(clicks, window, detector), prior=before if P["prior"] else None)
+        return _best(prediction, frame, window, clicks, None)
 
-
-def _corrected(detector: Detector, frame: int, prior: Outline, clicks: tuple[Click, ...], guide: Anchor | None) -> Sighting:
-    region = prior.box
-    for click in clicks:
-        if click.positive and not _holds(region.padded(0.1 * region.area**0.5), click):
-            region = region.union(Box(click.row, click.column, 1, 1))
-    window = detector.window(region, frame)
-    if guide is None or not P["guide"]:
-        encoding = detector.encode(frame, window)
-    else:
-        encoding = detector.recalled(frame, window, region, Bank([detector.marked(guide)]))
-    quarter = detector.size[0] // 4
-    before = 4 * as_logits(prior, window, (quarter, quarter)).clip(-2, 2)
-    prediction = detector.network.decode(encoding, _in(clicks, window, detector), prior=before if P["prior"] else None)
-    return _best(prediction, frame, window, clicks, None)
+    def _settled(self, sighting: Sighting) -> Outline:
+        if not sighting.found:
+            return Outline.empty()
+        frames, settings = self._detector.frames, self._settings
+        view, logits = seen_in(frames, sighting, window_around(sighting.box, MARGIN, LEAST_WINDOW), settings.grid)
+        odds = evidence.on_detector_frame(view.picture, view.seen, logits, settings.colour)
+        return settled(odds, view, frames(sighting.frame), settings)
 
 
 def _best(prediction: Prediction, frame: int, window: Box, clicks: tuple[Click, ...], box: Box | None) -> Sighting:
     """Of the network's candidates, the one that it trusts most among those that fit the hints."""
     prediction = prediction._replace(presence=np.array(10.0))
-    side = prediction.logits.shape[-1]
-    sightings, merits = [], []
-    for candidate, (logits, quality) in enumerate(zip(prediction.logits, prediction.ious.tolist(), strict=True)):
-        found = extent(prediction, window, candidate)
-        obeyed = [
-            (logits[int(local.row + 0.5), int(local.column + 0.5)] > 0) == local.positive
-            for local in (_click_in(click, window, side) for click in clicks if _holds(window, click))
-        ]
-        fit = 0.0 if box is None else 2 * found.overlap(box)
-        merits.append(quality + fit + 0.5 * sum(obeyed) / max(len(obeyed), 1) + 0.03 * (candidate == prediction.choice))
-        sightings.append(Sighting(frame, Patch(window, logits), found, quality, 10.0))
-    return sightings[int(np.argmax(merits))]
-
-
-def _outline(detector: Detector, sighting: Sighting, settings: AutoSettings) -> Outline:
-    if not sighting.found:
-        return Outline.empty()
-    window = window_around(sighting.box, MARGIN, LEAST_WINDOW)
-    view, logits = seen_in(detector.frames, sighting, window, settings.grid)
-    odds = evidence.on_detector_frame(view.picture, view.seen, logits, settings.colour)
-    return settled(odds, view, detector.frames(sighting.frame), settings)
+    inside = prediction.logits > 0
+    boxes = [extent(prediction, window, candidate) for candidate in range(len(inside))]
+    merits = prediction.ious + 0.03 * (np.arange(len(inside)) == prediction.choice)
+    local = [_click_in(click, window, inside.shape[-1]) for click in clicks if _holds(window, click)]
+    for click in local:
+        merits += 0.5 / len(local) * (inside[:, int(click.row + 0.5), int(click.column + 0.5)] == click.positive)
+    if box is not None:
+        merits += [2 * found.overlap(box) for found in boxes]
+    elif len(clicks) == 1:
+        areas = inside.sum((1, 2)) * (inside.mean((1, 2)) < 0.5)
+        merits += P["bonus"] * np.sqrt(areas / max(areas.max(), 1))
+    best = int(merits.argmax())
+    return Sighting(frame, Patch(window, prediction.logits[best]), boxes[best], float(prediction.ious[best]), 10.0)
 
 
 def _near_strokes(prior: Outline, answer: Outline, inside: Outline, outside: Outline, frame: tuple[int, ...]) -> Outline:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from core_jax.flow import carried, dense_flow
+from core_jax.fused.crowd import Crowd
 from core_jax.fused.detector import Bank, Detector, Sighting, Trace
-from core_jax.fused.locate import eased, matched_move
 from core_jax.fused.search import Finder, is_look_alike
 from core_jax.fused.settings import AutoSettings
 from core_jax.fused.shots import Shots
@@ -45,7 +46,7 @@ class ScoutState(NamedTuple):
     last: Sighting
     known: Sighting
     recent: tuple[Trace, ...]
-    velocity: np.ndarray
+    crowd: Crowd
     gap: int
     past_cut: bool
 
@@ -68,7 +69,8 @@ class Scout:
         """The state on the anchor, and a leg of no length."""
         sighting = self._detector.at_anchor(span.anchor)
         recent = (self._detector.blank,) * (self._settings.memories - 1)
-        state = ScoutState(sighting, sighting, recent, np.zeros(2), self._settings.longest_gap, False)
+        crowd = Crowd.alone(self._frames(sighting.frame), sighting.silhouette)
+        state = ScoutState(sighting, sighting, recent, crowd, self._settings.longest_gap, False)
         return state, self._leg([_Visit(sighting, self._detector.blank)], np.zeros((1, 2)))
 
     def advance(self, span: Span, state: ScoutState) -> tuple[ScoutState, Leg]:
@@ -78,17 +80,18 @@ class Scout:
             gone = Sighting.nothing(frames[-1] if frames else state.last.frame + span.direction)
             leg = self._leg([here, _Visit(gone, self._detector.blank)], np.zeros((max(len(frames), 1) + 1, 2)))
             return state._replace(last=gone, past_cut=True), leg
-        path, velocity = self._path(state, frames)
+        crowds = self._crowds(state, frames)
         bank = Bank(self._detector.anchors(span), state.recent)
-        there = self._visit(span, state, frames[-1], path[-1], bank)
-        visits = [here, *self._filled(here, there, path, bank)]
+        there = self._visit(span, state, frames[-1], crowds[-1], bank)
+        visits = [here, *self._filled(here, there, crowds, bank)]
         found = [visit for visit in reversed(visits[1:]) if visit.sighting.found]
         recent = (*(visit.trace for visit in found), *state.recent)[: len(state.recent)]
         longest = self._settings.longest_gap
         calm = len(visits) == 2 and (1 - visits[1].agreement) * longest <= 1.25 * self._settings.tolerance
         known = found[0].sighting if found else state.known
         gap = longest if calm else max(longest // 2, 1)
-        return ScoutState(there.sighting, known, recent, velocity, gap, False), self._leg(visits, path)
+        crowd = self._renewed(crowds[-1], there.sighting, followed=state.last.found)
+        return ScoutState(there.sighting, known, recent, crowd, gap, False), self._leg(visits, _path(crowds))
 
     def _leg(self, visits: list[_Visit], path: np.ndarray) -> Leg:
         padded = visits + visits[-1:] * (self._settings.longest_gap + 1 - len(visits))
@@ -105,23 +108,28 @@ class Scout:
                 break
         return frames
 
-    def _path(self, state: ScoutState, frames: list[int]) -> tuple[np.ndarray, np.ndarray]:
-        path = np.zeros((len(frames) + 1, 2))
+    def _crowds(self, state: ScoutState, frames: list[int]) -> list[Crowd]:
+        """The object and its look-alikes on the frame reached, and on each of the next."""
         if not state.last.found:
-            return path, np.zeros(2)
-        velocity = state.velocity
-        for i, (before, after) in enumerate(zip([state.last.frame, *frames], frames, strict=False)):
-            shape = state.last.silhouette.shifted(path[i])
-            shift = matched_move(self._frames(before), self._frames(after), shape, velocity).shift
-            path[i + 1], velocity = path[i] + shift, eased(velocity, shift)
-        return path, velocity
+            return [state.crowd] * (len(frames) + 1)
+        crowds = [state.crowd]
+        for before, after in pairwise([state.last.frame, *frames]):
+            shape = state.last.silhouette.shifted(_path(crowds)[-1])
+            crowds.append(crowds[-1].moved(self._frames(before), self._frames(after), shape))
+        return crowds
 
-    def _visit(self, span: Span, state: ScoutState, frame: int, moved: np.ndarray, bank: Bank) -> _Visit:
+    def _renewed(self, crowd: Crowd, sighting: Sighting, *, followed: bool) -> Crowd:
+        if not sighting.found:
+            return crowd._replace(places=crowd.places[:1], velocities=crowd.velocities[:1])
+        on_course = followed and sighting.box.intersection(crowd.box).area
+        return (crowd.renewed if on_course else Crowd.alone)(self._frames(sighting.frame), sighting.silhouette)
+
+    def _visit(self, span: Span, state: ScoutState, frame: int, crowd: Crowd, bank: Bank) -> _Visit:
         """Look where the object should be, and failing that wherever it might be."""
         presence = -10.0
         if state.last.found:
-            expected = state.last.box.shifted(*moved.tolist())
-            sighting, trace = self._detector.look(frame, expected, bank)
+            expected = state.last.box.shifted(*_path([state.crowd, crowd])[1].tolist())
+            sighting, trace = self._detector.look(frame, expected, bank, crowd)
             on_course = sighting.box.intersection(expected).area > 0.3 * sighting.box.area
             if sighting.found and (on_course or not self._is_look_alike(sighting, state.known)):
                 return _Visit(sighting, trace)
@@ -147,9 +155,9 @@ class Scout:
     def _is_look_alike(self, sighting: Sighting, known: Sighting) -> bool:
         return is_look_alike(self._frames, sighting.frame, sighting.silhouette, known.frame, known.box)
 
-    def _filled(self, start: _Visit, end: _Visit, path: np.ndarray, bank: Bank) -> list[_Visit]:
+    def _filled(self, start: _Visit, end: _Visit, crowds: list[Crowd], bank: Bank) -> list[_Visit]:
         """The visits after `start`, up to `end`: halving the gap until the shapes from both sides agree."""
-        a, b, count = start.sighting, end.sighting, len(path) - 1
+        a, b, path, count = start.sighting, end.sighting, _path(crowds), len(crowds) - 1
         if count == 1 or not (a.found or b.found):
             return [end]
         half = count // 2
@@ -166,5 +174,11 @@ class Scout:
             expected = near.box.shifted(*(path[half] - path[at]).tolist())
         nearby = [visit.trace for visit in (start, end) if visit.sighting.found]
         frame = a.frame + half * (1 if b.frame > a.frame else -1)
-        middle = _Visit(*self._detector.look(frame, expected, Bank(bank.anchors, [*nearby, *bank.recent[1:]])))
-        return self._filled(start, middle, path[: half + 1], bank) + self._filled(middle, end, path[half:], bank)
+        memories = Bank(bank.anchors, [*nearby, *bank.recent[1:]])
+        middle = _Visit(*self._detector.look(frame, expected, memories, crowds[half] if a.found else None))
+        early, late = crowds[: half + 1], crowds[half:]
+        return self._filled(start, middle, early, bank) + self._filled(middle, end, late, bank)
+
+
+def _path(crowds: list[Crowd]) -> np.ndarray:
+    return np.array([crowd.places[0] - crowds[0].places[0] for crowd in crowds])

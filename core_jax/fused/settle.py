@@ -24,7 +24,7 @@ LIKELY = 2.0
 class Evidence(NamedTuple):
     """Log-odds of the object at each pixel of a window, and `contrast_weights` of its picture."""
 
-    odds: Float[Array, "n n"]
+    odds: Float[Array | np.ndarray, "n n"]
     contrast: Float[Array, "4 n n"]
 
 

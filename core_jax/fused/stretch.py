@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from core_jax.fused.detector import Sighting
-from core_jax.fused.view import View, window_around
+from core_jax.fused.view import FAR_OUTSIDE, View, window_around
 from core_jax.span import Frames
 from core_jax.window import Box, Patch
 
@@ -15,7 +15,6 @@ MARGIN = 0.15
 LEAST_WINDOW = 48
 ON_COURSE = 0.4
 """Under this overlap between where the path leads and where the object was seen, the path is bent to reach it."""
-FAR_OUTSIDE = -12.0
 
 
 class Stretch(NamedTuple):

@@ -10,6 +10,8 @@ import numpy as np
 from core_jax.outline import Outline, redistance
 from core_jax.window import Box, coverage, sample
 
+FAR_OUTSIDE = -12.0
+"""The log-odds of a pixel that cannot be the object."""
 MOST_STRETCH = 2.0
 """A window is squeezed onto its square grid by at most this ratio of its sides."""
 

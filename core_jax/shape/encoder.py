@@ -18,9 +18,8 @@ from core_jax.shape.layers import (
     Linear,
     Norm,
     attend,
-    gelu,
+    gelu_perceptron,
     in_pieces,
-    perceptron,
     product,
     spread,
 )
@@ -172,7 +171,7 @@ def _block(block: Block, x: Array, window: int | None) -> Array:
         x, queries = _pooled(block.shortcut(normal)), _pooled(queries)
     sides = (window, window) if window else (keys.shape[0], keys.shape[1])
     x += block.mix(_attend_in_windows(queries, keys, values, sides, block.mix.weight.dtype))
-    return x + perceptron(block.perceptron, block.before_perceptron(x), gelu)
+    return x + gelu_perceptron(block.perceptron, block.before_perceptron(x))
 
 
 def _attend_in_windows(queries: Array, keys: Array, values: Array, window: Size, dtype: DTypeLike) -> Array:

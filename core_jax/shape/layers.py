@@ -22,6 +22,12 @@ MASKED = -1e30
 PIECE_LIMIT = 2_700_000
 """The most numbers in one intermediate array. Kept this small, a call's scratch memory is reused by the
 allocator; past 32 MB it is mapped and faulted in afresh on every call."""
+NORMAL_REACH = 4.2
+NORMAL_SERIES = (
+    0.398465887, -0.06552825, 9.29826268e-3, -9.50667055e-4,
+    6.6892067e-5, -3.03803587e-6, 7.94174092e-8, -9.01814792e-10,
+)  # fmt: skip
+"""A minimax fit in x, x³, x⁵... to the normal distribution function less a half, a half at the reach."""
 
 
 class Linear(NamedTuple):
@@ -97,11 +103,19 @@ def product(subscripts: str, left: ArrayLike, right: ArrayLike, dtype: DTypeLike
     """A float32 `einsum` of two operands rounded to `dtype`."""
     return jnp.einsum(
         subscripts,
-        jnp.asarray(left, dtype),
-        jnp.asarray(right, dtype),
+        _rounded(jnp.asarray(left), dtype),
+        _rounded(jnp.asarray(right), dtype),
         preferred_element_type=jnp.float32,
         precision=lax.Precision.HIGHEST if dtype == jnp.float32 else None,
     )
+
+
+def _rounded(x: Array, dtype: DTypeLike) -> Array:
+    """bfloat16 is the upper half of float32. On a CPU this rounds to it in under half the time of a cast."""
+    if x.dtype != jnp.float32 or dtype != jnp.bfloat16:
+        return x.astype(dtype)
+    upper = (lax.bitcast_convert_type(x, jnp.uint32) + np.uint32(0x8000)) >> 16
+    return lax.bitcast_convert_type(upper.astype(jnp.uint16), dtype)
 
 
 def spread(channels: Array, like: Array) -> Array:
@@ -122,6 +136,20 @@ def in_pieces(function: Callable[..., Any], *arrays: Array, room: int) -> Any:
 
 def gelu(x: Array) -> Array:
     return 0.5 * x * (1 + lax.erf(x * math.sqrt(0.5)))
+
+
+def rough_gelu(x: Array) -> Array:
+    """`gelu` to within 1e-4, at half the cost."""
+    near = jnp.clip(x, -NORMAL_REACH, NORMAL_REACH)
+    square, series = near * near, NORMAL_SERIES[-1]
+    for coefficient in NORMAL_SERIES[-2::-1]:
+        series = series * square + coefficient
+    return x * (0.5 + near * series)
+
+
+def gelu_perceptron(layers: Sequence[Linear], x: Array) -> Array:
+    """Rounding to bfloat16 hides the error of `rough_gelu`."""
+    return perceptron(layers, x, gelu if layers[-1].weight.dtype == jnp.float32 else rough_gelu)
 
 
 def relu(x: Array) -> Array:

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from core_jax.shape.layers import Checkpoint, Linear, Norm, convolve, gelu, perceptron, spread
+from core_jax.shape.layers import Checkpoint, Linear, Norm, convolve, gelu, gelu_perceptron, spread
 from core_jax.window import Size
 
 MEMORY_CHANNELS, POINTER_CHANNELS = 64, 256
@@ -98,4 +98,4 @@ def _fused(fuser: Fuser, x: Array) -> Array:
     blurred = spread(fuser.kernel_bias, x)
     for i, j in np.ndindex(side, side):
         blurred += padded[i : i + rows, j : j + columns] * fuser.kernel[i : i + 1, j : j + 1]
-    return x + perceptron(fuser.perceptron, fuser.norm(blurred), gelu)
+    return x + gelu_perceptron(fuser.perceptron, fuser.norm(blurred))

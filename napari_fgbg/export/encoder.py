@@ -32,7 +32,7 @@ class Encoder:
     def __init__(self, path: Path, job: Job, codec: Codec, tags: tuple[int, int]) -> None:
         clip, self._first = job.clip, job.frames.start
         rate, timing = clip.rate, job.timing
-        if not clip.rate_known or rate < 1:
+        if not clip.rate_known or (rate < 1 and not clip.format.movie):
             # A time-lapse played at its true rate would show one frame for minutes.
             rate = exact_rate(job.settings.rate)
             timing = Timing.regular(len(clip), rate)
@@ -42,7 +42,7 @@ class Encoder:
         self._amend = codec.container == "matroska" and clip.pixel_aspect != 1
         options = {"write_crc32": "0"} if self._amend else {}
         self._container = av.open(str(path), "w", format=codec.container, container_options=options)
-        if stated := job.timecode(self._first):
+        if stated := clip.timecode_at(self._first):
             self._container.metadata["timecode"] = stated
         self._stream = cast(av.VideoStream, self._container.add_stream(codec.name, rate, dict(codec.options)))
         if self._amend:

@@ -30,7 +30,7 @@ def exr_spec(job: Job, index: int, channels: list[str], kind: str) -> oiio.Image
     spec["PixelAspectRatio"] = float(clip.pixel_aspect)
     if clip.rate_known:
         spec.attribute("FramesPerSecond", oiio.TypeRational, clip.rate.as_integer_ratio())
-    if (stated := job.timecode(index)) and (bits := timecode.packed(stated)) is not None:
+    if (stated := clip.timecode_at(index)) and (bits := timecode.packed(stated)) is not None:
         spec.attribute("smpte:TimeCode", oiio.TypeTimeCode, (bits, 0))
     return spec
 

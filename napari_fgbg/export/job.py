@@ -9,7 +9,7 @@ from napari_fgbg.errors import FgbgError
 from napari_fgbg.export.label_source import LabelSource
 from napari_fgbg.export.settings import FORMATS, ExportSettings
 from napari_fgbg.export.source import ExportSource, Thing
-from napari_fgbg.footage import Clip, frame_ranges, timecode
+from napari_fgbg.footage import Clip, frame_ranges
 from napari_fgbg.footage.source import Timing, exact_rate
 
 
@@ -73,12 +73,6 @@ class Job(NamedTuple):
     def timing(self) -> Timing:
         """Of the whole clip."""
         return self.clip.timing(exact_rate(self.settings.rate))
-
-    def timecode(self, index: int) -> str | None:
-        clip = self.clip
-        return clip.timecode and timecode.advanced(
-            clip.timecode, clip.numbers[index] - clip.numbers[0], clip.rate
-        )
 
 
 def _check_options(source: ExportSource, settings: ExportSettings) -> None:

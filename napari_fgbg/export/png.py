@@ -14,6 +14,8 @@ class PngWriter(LayerWriter):
         height, width = job.clip.frame_size
         spec = oiio.ImageSpec(width, height, 4 if job.settings.cutout else 1, f"uint{job.bits}")
         spec["oiio:UnassociatedAlpha"] = 1
+        if not job.settings.cutout:
+            spec["oiio:ColorSpace"] = "data"
         spec["png:compressionLevel"] = 2
         if (aspect := job.clip.pixel_aspect) != 1:
             spec["ResolutionUnit"] = "none"

@@ -16,14 +16,13 @@ import numpy as np
 
 from napari_fgbg.errors import FgbgError
 from napari_fgbg.footage.cache import FrameCache
-from napari_fgbg.footage.source import Source, Timing, frame_ranges, spread
+from napari_fgbg.footage.source import DEFAULT_RATE, Source, Timing, frame_ranges, spread
 from napari_fgbg.footage.tone import Tone
 
 PICTURE_BUDGET = 1 << 30
 """Bytes of 8-bit pictures kept: 43 frames of UHD."""
 FRAME_BUDGET = 1 << 29
 """Bytes kept, besides, of frames that differ from their pictures."""
-DEFAULT_RATE = Fraction(24)
 TONE_FRAMES = 5
 
 
@@ -85,7 +84,7 @@ class Clip(FrameArray):
     numbers
         The source's number for each frame, rising.
     rate, rate_known
-        Frames a second, as a Fraction; 24 where the footage states none.
+        Frames a second, as a Fraction; 24 where the footage states none, and the usual one if it varies.
     pixel_aspect
         A pixel's width over its height, as a Fraction.
     timecode
@@ -146,6 +145,9 @@ class Clip(FrameArray):
     def stem(self, index: int) -> str:
         """A frame's file name without its suffix; in a movie or stack, its zero-padded index."""
         return self._source.stem(index)
+
+    def timecode_at(self, index: int) -> str | None:
+        return self._source.timecode(index)
 
     def claims(self, name: str) -> bool:
         """Whether a new file of this name, beside the footage, would be taken for one of its frames."""

@@ -18,7 +18,10 @@ OPTIONS = {
     "protocol_whitelist": "file",
     "max_pixels": str(MAX_PIXELS),
 }
-TRANSPORT_PACKET_SIZES = (188, 192, 204)
+PIECE_SIZES = {"mpegts": (188, 192, 204), "dv": (120_000, 144_000)}
+"""Formats made of equal pieces, and how many bytes a piece may have."""
+SEGMENT, CLUSTER = b"\x18\x53\x80\x67", b"\x1f\x43\xb6\x75"
+REMEDY = "Copy it again, or keep what there is with ffmpeg -i IN -c:v ffv1 OUT.mkv."
 
 
 def open_video(path: Path) -> tuple[InputContainer, av.VideoStream]:
@@ -52,10 +55,11 @@ def undecodable(path: Path) -> FgbgError:
 
 
 def truncated(path: Path) -> FgbgError:
-    return FgbgError(
-        f"{path} is truncated: the file ends before the movie does. Copy it again, or keep what there is "
-        "with ffmpeg -i IN -c:v ffv1 OUT.mkv."
-    )
+    return FgbgError(f"{path} is truncated: the file ends before the movie does. {REMEDY}")
+
+
+def damaged(path: Path, how: str) -> FgbgError:
+    return FgbgError(f"{path} is damaged: {how}. {REMEDY}")
 
 
 def check_complete(path: Path, container: InputContainer, stream: av.VideoStream) -> None:
@@ -68,22 +72,36 @@ def check_complete(path: Path, container: InputContainer, stream: av.VideoStream
     if kind == "mov":
         whole = all(entry.pos + entry.size <= size for entry in stream.index_entries)
     elif kind == "matroska":
-        whole = _matroska_end(head) <= size
+        whole = _matroska_end(path, size) <= size
     elif kind == "avi":
         stated = int.from_bytes(head[4:8], "little")
         whole = stated + 8 <= size or stated == 0xFFFFFFFF
-    elif kind == "mpegts":
-        whole = any(size % packet == 0 for packet in TRANSPORT_PACKET_SIZES)
+    elif kind in PIECE_SIZES:
+        whole = any(size % piece == 0 for piece in PIECE_SIZES[kind])
     else:
         whole = kind != "gif" or b"\0;" in tail
     if not whole:
         raise truncated(path)
 
 
-def _matroska_end(head: bytes) -> int:
-    """Where the segment ends; 0 if the file was streamed and does not say."""
-    at = head.find(b"\x18\x53\x80\x67") + 4
-    width = 9 - head[at].bit_length()
-    unknown = (1 << 7 * width) - 1
-    length = int.from_bytes(head[at : at + width]) & unknown
-    return 0 if at < 4 or length == unknown else at + width + length
+def _matroska_end(path: Path, size: int) -> int:
+    """Where the last element ends. A live recording states no length, so its elements are followed."""
+    at, end = 0, size
+    with path.open("rb") as file:
+        while at < end <= size:
+            file.seek(at)
+            head = file.read(16).ljust(16, b"\x80")
+            named = 9 - head[0].bit_length()
+            if named > 4 or not head[named]:
+                raise damaged(path, f"it cannot be followed past byte {at:,}")
+            width = 9 - head[named].bit_length()
+            unknown = (1 << 7 * width) - 1
+            length = int.from_bytes(head[named : named + width]) & unknown
+            at += named + width
+            if head.startswith(SEGMENT) and length != unknown:
+                end = at + length
+            elif head.startswith(CLUSTER) and length != unknown and at + length > size:
+                return at + length
+            elif not head.startswith((SEGMENT, CLUSTER)):
+                at += length
+    return max(at, end)

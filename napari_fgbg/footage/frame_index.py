@@ -12,7 +12,7 @@ from typing import NamedTuple
 import av
 from av.container import InputContainer
 
-from napari_fgbg.footage.container import open_video, truncated, undecodable
+from napari_fgbg.footage.container import damaged, open_video, truncated, undecodable
 
 TRIAL_PACKETS = 10
 """Decoded on opening, to see whether packets and their times match pictures one to one."""
@@ -126,13 +126,17 @@ def _entries(path: Path, container: InputContainer, stream: av.VideoStream) -> l
             Entry(order, row.timestamp + shift, row.timestamp, duration, True, row.is_discard)
             for order, row in enumerate(table)
         ]
-    entries = []
+    listed = sum(row.size > 0 for row in table) if container.format.name == "avi" else 0
+    entries, repainted = [], False
     for order, last in enumerate(itertools.chain([first], found)):
-        entries.append(
-            Entry(order, last.pts, last.dts, last.duration or 0, last.is_keyframe, last.is_discard)
-        )
+        # Once the palette has changed, decoding from a later keyframe would miss the change.
+        repainted |= order > 0 and last.has_sidedata("palette")
+        keyframe = last.is_keyframe and not repainted
+        entries.append(Entry(order, last.pts, last.dts, last.duration or 0, keyframe, last.is_discard))
     if last.is_corrupt:
         raise truncated(path)
+    if len(entries) < listed:
+        raise damaged(path, f"{listed - len(entries)} of its {listed} frames cannot be found")
     return entries
 
 

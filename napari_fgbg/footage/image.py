@@ -17,6 +17,8 @@ from napari_fgbg.footage.orientation import EXIF, Orientation
 from napari_fgbg.footage.source import Format, exact_rate
 
 UNSET_TIMECODE = 0xFFFFFFFF
+OIIO_TYPES = {"float32": "float", "float64": "double", "uint32": "uint", "int32": "int"}
+NUMPY_TYPES = {theirs: ours for ours, theirs in OIIO_TYPES.items()} | {"half": "float32"}
 
 
 class ImageFile:
@@ -33,6 +35,8 @@ class ImageFile:
             raise self._unreadable(oiio.geterror())
         self._spec = spec = self._input.spec()
         self.kind: str = self._input.format_name()
+        if self.kind == "webp" and spec.get_int_attribute("oiio:Movie"):
+            raise self._animated()
         self._turn = EXIF.get(spec.get_int_attribute("Orientation", 1), Orientation())
         # Other formats use the offset to place a scan or a crop on a page, and show only their pixels.
         self._window = spec.roi_full if self.kind == "openexr" else spec.roi
@@ -45,9 +49,7 @@ class ImageFile:
     def format(self) -> Format:
         spec = self._spec
         stored = spec.channelformat(self.colours[0])
-        dtype = np.dtype(
-            {"half": "float32", "float": "float32", "uint": "uint32"}.get(str(stored), str(stored))
-        )
+        dtype = np.dtype(NUMPY_TYPES.get(str(stored), str(stored)))
         aspect = Fraction(spec.get_float_attribute("PixelAspectRatio", 1) or 1).limit_denominator(1000)
         return Format(
             (*self._turn.size(self._window.height, self._window.width), 3)[: 2 + (len(self.colours) == 3)],
@@ -64,9 +66,7 @@ class ImageFile:
     def read(self, channels: list[int], dtype: np.dtype) -> np.ndarray:
         """(H, W, len(channels)). Integers of another depth are rescaled."""
         first, end = min(channels), max(channels) + 1
-        kind = oiio.TypeDesc(
-            {"float32": "float", "float64": "double", "uint32": "uint"}.get(dtype.name, dtype.name)
-        )
+        kind = oiio.TypeDesc(OIIO_TYPES.get(dtype.name, dtype.name))
         pixels = self._input.read_image(0, 0, first, end, kind)
         if pixels is None or self._input.has_error:
             raise self._unreadable(self._input.geterror())
@@ -80,7 +80,10 @@ class ImageFile:
             with self.path.open("rb") as file:
                 if file.read(4) == b"\x89PNG":
                     file.seek(0)
-                    PngImageFile(file).verify()
+                    image = PngImageFile(file)
+                    if image.is_animated:
+                        raise self._animated()
+                    image.verify()
         except (OSError, SyntaxError, ValueError, IndexError) as error:
             raise self._unreadable(str(error)) from error
 
@@ -93,6 +96,9 @@ class ImageFile:
         if both.height > 0 and both.width > 0:
             shown[_slices(both, window)] = pixels[_slices(both, data)]
         return shown
+
+    def _animated(self) -> FgbgError:
+        return FgbgError(f"{self.path} is an animation. Save it as a movie, a GIF or a folder of images.")
 
     def _unreadable(self, report: str) -> FgbgError:
         if "exceed" in report:

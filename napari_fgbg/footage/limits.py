@@ -5,6 +5,8 @@ from napari_fgbg.errors import FgbgError
 MAX_SIDE = 16_384
 MAX_PIXELS = 100_000_000
 """A full-aperture 8K plate has 51 million."""
+MAX_PAGES = 2_000_000
+"""Of an OME-TIFF: its frames, times its planes, times its channels."""
 MAX_OBJECTS = 2_000
 MAX_LABEL = 65_535
 """The highest number that a 16-bit label image holds."""

@@ -59,11 +59,14 @@ def _palette(path: Path) -> MaskFile | None:
         if image.mode != "P":
             return None
         upright = ImageOps.exif_transpose(image)
+        if (image.getpalette() or [])[::3] == list(range(255, -1, -1)):
+            # ImageJ's inverting table, which shows an object of 255 as black.
+            return MaskFile(np.atleast_3d(np.asarray(upright)))
         return MaskFile(np.asarray(upright.convert("RGBA")), np.asarray(upright))
 
 
 def _tiff(path: Path, size: tuple[int, int] | None) -> MaskFile:
-    """Stored values, whatever colour table a microscopy program shows them through."""
+    """From ImageJ, the stored values, whatever colour table it shows them through."""
     import tifffile
 
     from napari_fgbg.footage.stack import check_page, reading_tiff
@@ -77,6 +80,16 @@ def _tiff(path: Path, size: tuple[int, int] | None) -> MaskFile:
             raise FgbgError(
                 f"The mask {path} is a stack of shape {tiff.series[0].shape}. Give one frame of it."
             )
+        kind = None if tiff.is_imagej else page.photometric
+        if kind == tifffile.PHOTOMETRIC.SEPARATED:
+            return _image(path, size)
         pixels = page.asarray()
+        if kind == tifffile.PHOTOMETRIC.PALETTE and pixels.dtype == np.uint8 and pixels.ndim == 2:
+            table = page.colormap >> (8 if page.colormap.max() > 255 else 0)
+            table = np.vstack([table, np.full(table.shape[1], 255)]).T.astype(np.uint8)
+            return MaskFile(turn.upright(table[pixels]), turn.upright(pixels))
+        # tifffile marks an array of booleans as white on zero too, but means its values.
+        if kind == tifffile.PHOTOMETRIC.MINISWHITE and pixels.dtype == bool and page.software != "tifffile.py":
+            pixels = ~pixels
         pixels = np.moveaxis(pixels, 0, -1) if page.axes.startswith("S") else np.atleast_3d(pixels)
         return MaskFile(turn.upright(pixels), lossy=page.compression == tifffile.COMPRESSION.JPEG)

@@ -14,14 +14,18 @@ import numpy as np
 
 from napari_fgbg.errors import FgbgError
 from napari_fgbg.footage.limits import MAX_LABEL, check_objects
+from napari_fgbg.footage.mask_colours import (
+    NEIGHBOURS,
+    NOISE,
+    blended_colours,
+    flat_colours,
+    packed,
+    painted_colours,
+)
 from napari_fgbg.footage.mask_file import read_mask
 
-NEIGHBOURS = np.ones((3, 3), np.uint8)
-NOISE = 12
-"""8-bit levels by which compression disturbs a flat colour."""
-DISTINCT = 56
-"""Colours of a blended or compressed mask that are closer than this, in 8-bit levels, are one."""
-MOST_BLENDED_COLOURS = 24
+FEWEST_SPECKS = 5
+"""A value in this many pieces, none of them thick, is noise rather than an object."""
 
 
 def read_labels(path: str | os.PathLike[str], size: tuple[int, int] | None = None) -> np.ndarray:
@@ -37,12 +41,9 @@ def read_labels(path: str | os.PathLike[str], size: tuple[int, int] | None = Non
     # Programs that shrink files give a palette to mattes too, and put it in any order.
     colours, alpha = mask.pixels[..., :3], mask.pixels[..., 3]
     clear = alpha == 0 if alpha.min() == 0 else ~colours.any(axis=2)
-    shuffled = (
-        clear.any() and not np.array_equal(clear, mask.indices == 0) and not clear[mask.indices == 0].any()
-    )
-    blended = _is_blended(_packed(colours)) or _is_blended(alpha)
-    white = bool((colours[~clear] == 255).all())
-    if shuffled or blended or white:
+    shuffled = clear.any() and not clear[mask.indices == 0].any()
+    soft = _is_soft(packed(colours)) or _is_soft(alpha)
+    if shuffled or soft or (colours[~clear] == 255).all():
         return _labels(mask.pixels, what, lossy=False)
     return _checked(mask.indices, what)
 
@@ -65,100 +66,107 @@ def _labels(pixels: np.ndarray, what: str, *, lossy: bool) -> np.ndarray:
         pixels = np.nan_to_num(pixels)
     white = _white(pixels)
     if pixels.shape[2] in (2, 4):
-        pixels, opaque = pixels[..., :-1], pixels[..., -1] > white / 2
+        pixels, alpha = pixels[..., :-1], pixels[..., -1]
+        # A layer may have been painted faintly, to see the picture through it.
+        opaque = alpha > (white if alpha.max() > white / 2 else alpha.max()) / 2
         if opaque.any() and not opaque.all():
-            return opaque.astype(np.uint8)
-    if pixels.shape[2] == 3 and (pixels != pixels[..., :1]).any():
-        colours = np.rint(np.clip(pixels * (255 / white), 0, 255)).astype(np.uint8)
-        if not lossy and not _is_blended(_packed(colours)):
-            return _flat_colours(colours, what)
-        if np.ptp(colours, axis=2).max() > 2 * NOISE:
-            return _blended_colours(colours, what)
-        return _matte(colours[..., 1], 255, what)
-    return _grey(pixels[..., 0], white, what, lossy=lossy)
+            return _on_clear(_eight_bit(pixels, white), opaque, what)
+    if not (pixels != pixels[..., :1]).any():
+        return _grey(pixels[..., 0], white, what, lossy=lossy)
+    colours = _eight_bit(pixels, white)
+    if not lossy and not _is_soft(packed(colours)):
+        return _checked(flat_colours(colours), what)
+    if np.ptp(colours, axis=2).max() <= 2 * NOISE:
+        return _grey(colours[..., 1], 255, what, lossy=True)
+    if (labels := blended_colours(colours)) is None:
+        raise _not_a_mask(what)
+    return _checked(labels, what)
 
 
 def _white(pixels: np.ndarray) -> float:
-    """The value of solid white. Types with no such convention may hold 8-bit values."""
-    if pixels.dtype in (np.uint8, np.uint16):
+    """The value of solid white. Wider types may hold 8-bit values, or 0 to 1."""
+    if pixels.dtype == np.uint8 or (pixels.dtype == np.uint16 and pixels.max() > 255):
         return np.iinfo(pixels.dtype).max
-    return 255 if pixels.max() >= 128 else 1
+    return 255 if pixels.max() >= 128 or pixels.dtype == np.uint16 else 1
+
+
+def _eight_bit(pixels: np.ndarray, white: float) -> np.ndarray:
+    if pixels.dtype != np.uint8:
+        pixels = np.rint(np.clip(pixels * (255 / white), 0, 255)).astype(np.uint8)
+    return np.ascontiguousarray(np.broadcast_to(pixels, (*pixels.shape[:2], 3)))
+
+
+def _on_clear(colours: np.ndarray, opaque: np.ndarray, what: str) -> np.ndarray:
+    """The alpha is the object, unless what it shows is a mask itself."""
+    shown = packed(colours[opaque])
+    black, white = np.mean(shown == 0), np.mean(shown == 0xFFFFFF)
+    if black > 0.5 and white and black + white > 0.95:
+        return (opaque & (colours[..., 1] > 127)).astype(np.uint8)
+    if (labels := painted_colours(colours, opaque)) is None:
+        return opaque.astype(np.uint8)
+    numbers = (colours[opaque] == colours[opaque, :1]).all() and shown.all()
+    return _checked(colours[..., 0] * opaque if numbers and not _is_soft(colours[..., 0]) else labels, what)
 
 
 def _grey(values: np.ndarray, white: float, what: str, *, lossy: bool) -> np.ndarray:
     top = values.max()
-    if lossy or (values.dtype.kind == "f" and (values != np.rint(values)).any()):
+    if values.dtype.kind == "f" and (values != np.rint(values)).any():
         return _matte(values, white, what)
-    if top in (1, white) and not ((values != 0) & (values != top)).any():
+    if not values.any() or (top in (1, white) and not lossy and not ((values != 0) & (values != top)).any()):
         return (values != 0).astype(np.uint8)
-    if not _is_blended(values):
+    if white == 255 and values.min() > 0 and top > 200 and not ((values > 32) & (values <= 200)).any():
+        return _matte(values, white, what)  # Video's black and white are 16 and 235.
+    if not lossy and not _is_soft(values):
         return _checked(values, what)
-    if top < max(white / 2, 128):
+    levels = np.rint(np.clip(values * (255 / max(white, 255)), 0, 255)).astype(np.uint8)
+    solid = _plateau(levels, int(levels.max()) // 2, 255) or 255
+    matte = _matte(values, solid * max(white, 255) / 255, what)
+    if solid < 4 * NOISE or not matte.any() or _plateau(levels, solid // 8, solid * 7 // 8, share=0.02):
         raise FgbgError(
-            f"{what} has label numbers that blend into each other. Resize labels with nearest-neighbour "
-            "sampling, or save a matte with white for the object."
+            f"{what} has label numbers that blend into each other. Save labels as PNG or TIFF, resized with "
+            "nearest-neighbour sampling, or save a matte with white for the object."
         )
-    return _matte(values, min(float(top), white) if white > 1 else float(top), what)
+    return matte
 
 
-def _is_blended(values: np.ndarray) -> bool:
-    """Whether most values lie mainly on slopes, between a lower and a higher neighbour, as no label does."""
+def _plateau(levels: np.ndarray, low: int, high: int, share: float = 0) -> int | None:
+    """The commonest level above `low` and up to `high`, if it fills a flat area, as no soft edge does.
+
+    The area must exceed `share` of all pixels above `low`.
+    """
+    counts = np.bincount(levels.ravel(), minlength=256)
+    within = counts[low + 1 : high + 1]
+    if not within.any():
+        return None
+    level = low + 1 + int(within.argmax())
+    near = (levels >= max(level - 4, 0)) & (levels <= min(level + 4, 255))
+    flat = np.count_nonzero(cv2.erode(near.view(np.uint8), NEIGHBOURS, iterations=2))
+    return level if flat > max(within.sum() / 12, share * counts[low + 1 :].sum()) else None
+
+
+def _is_soft(values: np.ndarray) -> bool:
+    """Whether the values between the least and the greatest come from blending or noise, and are no labels."""
     exact = values.astype(np.float32)
     between = (exact > exact.min()) & (exact < exact.max())
     if not between.any():
         return False
-    sloped = (cv2.erode(exact, NEIGHBOURS) < exact) & (exact < cv2.dilate(exact, NEIGHBOURS))
-    _, which, counts = np.unique(exact[between], return_inverse=True, return_counts=True)
-    return bool(np.mean(np.bincount(which, sloped[between]) > 0.6 * counts) > 0.5)
+    lowest, highest = cv2.erode(exact, NEIGHBOURS), cv2.dilate(exact, NEIGHBOURS)
+    found, which, counts = np.unique(exact[between], return_inverse=True, return_counts=True)
+    sloped = ((lowest < exact) & (exact < highest))[between]
+    if np.mean(np.bincount(which, sloped) > 0.6 * counts) > 0.5:
+        return True
+    solid = lowest == highest
+    thin = np.flatnonzero(np.bincount(which, solid[between]) < 0.3 * counts)
+    if exact.max() < 128 or 2 * len(thin) <= len(found) or not solid[exact > exact.max() / 2].any():
+        return False
+    commonest = found[thin[counts[thin].argmax()]]
+    return cv2.connectedComponents((exact == commonest).view(np.uint8))[0] > FEWEST_SPECKS
 
 
 def _matte(values: np.ndarray, white: float, what: str) -> np.ndarray:
-    if np.mean((values > 0.1 * white) & (values < 0.9 * white)) > 0.5:
+    if np.mean((values > 0.15 * white) & (values < 0.85 * white)) > 0.5:
         raise _not_a_mask(what)
     return (values > white / 2).astype(np.uint8)
-
-
-def _packed(colours: np.ndarray) -> np.ndarray:
-    """One number a colour, which puts red before green before blue."""
-    return colours.astype(np.int32) @ np.array([1, 1 << 8, 1 << 16], np.int32)
-
-
-def _flat_colours(colours: np.ndarray, what: str) -> np.ndarray:
-    packed, which = np.unique(_packed(colours), return_inverse=True)
-    return _numbered(which.reshape(colours.shape[:2]), 0 if packed[0] == 0 else None, what)
-
-
-def _blended_colours(colours: np.ndarray, what: str) -> np.ndarray:
-    """Find the colours that fill flat areas, and give each pixel the nearest, favouring those beside it."""
-    flat = cv2.morphologyEx(colours, cv2.MORPH_GRADIENT, NEIGHBOURS).max(axis=2) <= NOISE
-    packed, counts = np.unique(_packed(colours[flat]), return_counts=True)
-    rest = (packed[np.argsort(-counts, kind="stable"), None] >> np.array([0, 8, 16])) & 255
-    found = []
-    while len(rest) and len(found) <= MOST_BLENDED_COLOURS:
-        found.append(rest[0])
-        rest = rest[np.linalg.norm(rest - rest[0], axis=1) > DISTINCT]
-    if not 0 < len(found) <= MOST_BLENDED_COLOURS:
-        raise _not_a_mask(what)
-    found.sort(key=lambda colour: (colour[::-1] // 64).tolist())
-    which, least, pure = np.zeros(flat.shape, np.uint8), np.full(flat.shape, np.inf), np.zeros_like(flat)
-    for index, colour in enumerate(found):
-        distance = np.linalg.norm(colours - colour.astype(np.float32), axis=2)
-        pure |= distance <= NOISE
-        beside = cv2.dilate((flat & (distance <= DISTINCT)).view(np.uint8), NEIGHBOURS, iterations=5)
-        distance += np.where(beside, 0, 4 * DISTINCT)
-        which[distance < least] = index
-        least = np.minimum(least, distance)
-    if pure.mean() < 0.7:
-        raise _not_a_mask(what)
-    return _numbered(which, 0 if found[0].max() <= NOISE else None, what)
-
-
-def _numbered(which: np.ndarray, ground: int | None, what: str) -> np.ndarray:
-    """Number colours from 1. Where none is black, the ground is the commonest along the border."""
-    if ground is None:
-        ground = int(np.bincount(np.concatenate([which[0], which[-1], which[:, 0], which[:, -1]])).argmax())
-    check_objects(int(which.max()), what)
-    return _checked(np.where(which == ground, 0, which + (which < ground)), what)
 
 
 def _checked(labels: np.ndarray, what: str) -> np.ndarray:

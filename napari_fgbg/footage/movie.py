@@ -57,6 +57,7 @@ class MovieSource(Source):
                 rate=rate,
                 timecode=_timecode(container, stream),
                 tags=colour_tags(first),
+                movie=True,
             )
         self.numbers = range(len(self._index.shown))
         self.sequential = not self._index.intra
@@ -151,6 +152,10 @@ class _Decoder:
             self._container, self._stream = open_video(self._path)
             self._stream.thread_type = "SLICE" if self._index.intra else "AUTO"
         found = (numbered if counted else packets)(self._container, self._stream)
+        if keyframe is not None and self._index.first.format.has_palette:
+            # The palette comes with the first packet alone, and outlasts a flush.
+            decode(self._stream, next(found, None))
+            self._stream.codec_context.flush_buffers()
         if keyframe is not None:
             key = self._index.key(keyframe)
             if not counted:
@@ -186,7 +191,7 @@ def _decoded(
 
 
 def _timing(index: FrameIndex, stream: av.VideoStream) -> tuple[Fraction | None, Timing | None]:
-    """The rate; and each frame's time, unless the rate gives it to within the container's rounding."""
+    """The usual rate; and each frame's time, unless the rate gives it to within the container's rounding."""
     rates = [Fraction(rate) for rate in (stream.guessed_rate, stream.average_rate) if rate]
     times = [entry.dts if index.counted else entry.pts for entry in index.shown]
     ticks = np.array([time for time in times if time is not None], np.int64)
@@ -200,7 +205,10 @@ def _timing(index: FrameIndex, stream: av.VideoStream) -> tuple[Fraction | None,
         if np.abs(ticks - period * np.arange(len(ticks))).max() <= min(1, period / 4):
             return rate, None
     end = int(ticks[-1]) + (index.shown[-1].duration or int(ticks[-1] - ticks[-2]))
-    return (len(ticks) / (end * unit)).limit_denominator(1001), Timing([*ticks.tolist(), end], unit)
+    timing = Timing([*ticks.tolist(), end], unit)
+    usual = float(1 / (timing.usual_rate * unit))
+    stated = (rate for rate in rates if abs(1 / (rate * unit) - usual) <= max(min(1, usual / 4), usual / 50))
+    return next(stated, timing.usual_rate), timing
 
 
 def _timecode(container: InputContainer, stream: av.VideoStream) -> str | None:

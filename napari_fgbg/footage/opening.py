@@ -100,11 +100,11 @@ def _is_stack(path: Path) -> bool:
 
 def _sequence(listing: Listing, channel: int | None, plane: int | None) -> Source:
     from napari_fgbg.footage.sequence import ImageSequence, StackSequence
-    from napari_fgbg.footage.stack import StackSource
+    from napari_fgbg.footage.stack import StackSource, spans
 
     first = listing.files[0]
     if _is_stack(first):
-        if len(listing.files) == 1:
+        if len(listing.files) == 1 or spans(first, listing.files[-1]):
             return StackSource(first, channel, plane)
         return StackSequence(listing, channel, plane)
     chosen(plane, 1, "plane", listing.pattern)
@@ -136,6 +136,9 @@ class _OneColour(Source):
 
     def stem(self, index: int) -> str:
         return self._source.stem(index)
+
+    def timecode(self, index: int) -> str | None:
+        return self._source.timecode(index)
 
     def claims(self, name: str) -> bool:
         return self._source.claims(name)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import re
 
 import cv2
 import numpy as np
@@ -11,14 +10,19 @@ import numpy as np
 from napari_fgbg.errors import FgbgError
 from napari_fgbg.footage.image import ImageFile
 from napari_fgbg.footage.listing import Listing
-from napari_fgbg.footage.source import Format, Source, spread
+from napari_fgbg.footage.source import Format, Source, Timing, spread
 from napari_fgbg.footage.stack import StackSource
 
 
 class _Sequence(Source):
     def __init__(self, listing: Listing) -> None:
         self.files, self.numbers, self.padding = listing.files, listing.numbers, listing.padding
-        self._names = re.compile(f"{re.escape(listing.head)}[0-9]+{re.escape(listing.tail)}", re.IGNORECASE)
+        self._names = listing.names
+        self.timing = listing.timing
+
+    def _timed(self, form: Format) -> Format:
+        """With the rate that times in the names give, if they have any."""
+        return form._replace(rate=self.timing.usual_rate) if self.timing else form
 
     def stem(self, index: int) -> str:
         return self.files[index].stem
@@ -42,10 +46,18 @@ class ImageSequence(_Sequence):
             with ImageFile(self.files[index]) as image:
                 form = image.format
             if index == 0:
-                self.format = form
+                self.format = self._timed(form)
             self._check(index, form)
             # Some programs store a frame that has no colour, such as a first black one, as grey.
             self.format = self.format._replace(shape=max(form.shape, self.format.shape, key=len))
+        if self.format.rate and not self.timing and len(self.numbers) > 1:
+            # Every nth frame of a plate keeps the plate's times.
+            step = self.numbers[1] - self.numbers[0]
+            self.timing = Timing(range(0, step * (len(self.numbers) + 1), step), 1 / self.format.rate)
+
+    def timecode(self, index: int) -> str | None:
+        with ImageFile(self.files[index]) as image:
+            return image.format.timecode
 
     def frame(self, index: int) -> np.ndarray:
         with ImageFile(self.files[index]) as image:
@@ -63,7 +75,7 @@ class StackSequence(_Sequence):
         super().__init__(listing)
         self._choice = channel, plane
         with self._opened(0) as stack:
-            self.format = stack.format
+            self.format = self._timed(stack.format)
 
     def _opened(self, index: int) -> contextlib.closing[StackSource]:
         return contextlib.closing(StackSource(self.files[index], *self._choice, one_time=True))

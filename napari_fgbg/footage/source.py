@@ -12,7 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_fgbg.errors import FgbgError
+from napari_fgbg.footage import timecode
 
+DEFAULT_RATE = Fraction(24)
 SAMPLES = 96
 SAMPLE_BYTES = 16_384
 """A fingerprint reads about this many pieces, of this size, spread over the files."""
@@ -24,7 +26,8 @@ class Format(NamedTuple):
     `bits` is the depth as stored, which `dtype` may exceed. `linear` values are proportional to light;
     `video` values span their type from black to white. `origin` is the (row, column) of an EXR's
     display window, and `timecode` is the first frame's. `tags` are the codes of the primaries and the transfer
-    curve (ITU-T H.273): BT.709's, unless a movie is of wide gamut or high dynamic range.
+    curve (ITU-T H.273): BT.709's, unless a movie is of wide gamut or high dynamic range. A `movie`
+    is meant to be played at its rate, however slow.
     """
 
     shape: tuple[int, ...]
@@ -37,6 +40,7 @@ class Format(NamedTuple):
     rate: Fraction | None = None
     timecode: str | None = None
     tags: tuple[int, int] = (1, 1)
+    movie: bool = False
 
 
 class Timing(NamedTuple):
@@ -48,6 +52,11 @@ class Timing(NamedTuple):
     @classmethod
     def regular(cls, length: int, rate: Fraction) -> Timing:
         return cls(range(length + 1), 1 / rate)
+
+    @property
+    def usual_rate(self) -> Fraction:
+        """Frames a second, where the interval between frames is its median."""
+        return exact_rate(1 / float(np.median(np.diff(self.ticks)) * self.unit))
 
 
 class Source:
@@ -75,6 +84,10 @@ class Source:
 
     def stem(self, index: int) -> str:
         return f"{self.numbers[index]:0{self.padding}d}"
+
+    def timecode(self, index: int) -> str | None:
+        first, frames = self.format.timecode, self.numbers[index] - self.numbers[0]
+        return first and timecode.advanced(first, frames, self.format.rate or DEFAULT_RATE)
 
     def claims(self, name: str) -> bool:
         """Whether a new file of this name, beside the footage, would be taken for one of its frames."""

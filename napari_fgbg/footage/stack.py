@@ -6,6 +6,7 @@ import contextlib
 import json
 import logging
 import math
+import re
 import threading
 import weakref
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ import numpy as np
 import tifffile
 
 from napari_fgbg.errors import FgbgError
-from napari_fgbg.footage.limits import check_size, too_large
+from napari_fgbg.footage.limits import MAX_PAGES, check_size, too_large
 from napari_fgbg.footage.source import Format, Source, chosen, exact_rate
 
 SECONDS = {"ms": 1e-3, "msec": 1e-3, "s": 1, "sec": 1, "min": 60, "h": 3600, "hr": 3600, "hour": 3600}
@@ -53,6 +54,11 @@ def check_page(page: Any, path: Path) -> None:
     check_size(page.imagelength, page.imagewidth, str(path))
     if max(page.nbytes, math.prod(page.chunks)) > MOST_PAGE_BYTES:
         raise too_large(f"{path} claims pages of shape {page.shape},")
+    # tifffile makes a list of all the pages that a header claims.
+    images = re.findall(r"<(?:\w+:)?Pixels\s[^>]*", page.description) if page.is_ome else []
+    pages = sum(math.prod(map(int, re.findall(r"\sSize[TZC]=.(\d+)", image))) for image in images)
+    if pages > MAX_PAGES:
+        raise FgbgError(f"{path} claims {pages:,} pages, past the limit of {MAX_PAGES:,}. Save a part.")
 
 
 def is_stack(path: Path) -> bool:
@@ -67,6 +73,12 @@ def is_stack(path: Path) -> bool:
         return tiff.series[0].size > first.size
 
 
+def spans(path: Path, other: Path) -> bool:
+    """Whether an OME-TIFF goes on in another file."""
+    with reading_tiff(path), tifffile.TiffFile(path) as tiff:
+        return other in _files(tiff.series[0], path)
+
+
 class StackSource(Source):
     """One plane and channel of a TIFF, over time; or of a TIFF that is `one_time` of a longer recording."""
 
@@ -75,9 +87,12 @@ class StackSource(Source):
         self._lock = threading.Lock()
         with reading_tiff(path), contextlib.ExitStack() as opened:
             self._tiff = opened.enter_context(_open(path))
+            check_page(self._tiff.pages.first, path)
             self._series = series = _only_series(self._tiff, path)
             check_page(series.keyframe, path)
+            _check_palette(self._tiff, path)
             _check_complete(series, path)
+            self.files = _files(series, path)
             rgb = series.keyframe.photometric in (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR)
             self._time, self._key = _selection(
                 series, channel, plane, rgb=rgb, one_time=one_time, what=path.name
@@ -96,7 +111,11 @@ class StackSource(Source):
         with self._lock, reading_tiff(self.files[0]):
             file = self._tiff.filehandle
             file.open()
-            if series.dataoffset is None:
+            if series.is_multifile:
+                with contextlib.closing(series[page].parent.filehandle) as holder:
+                    holder.open()
+                    pixels = series[page].asarray()
+            elif series.dataoffset is None:
                 pixels = self._tiff.asarray(key=page, series=series)
             else:
                 # ImageJ describes only the first page of a stack past 4 GB.
@@ -134,14 +153,31 @@ def _only_series(tiff: tifffile.TiffFile, path: Path) -> Any:
     return first
 
 
+def _check_palette(tiff: tifffile.TiffFile, path: Path) -> None:
+    """A microscope's colour table only displays measurements. In a drawing's, the numbers mean nothing."""
+    page = tiff.pages.first
+    if page.photometric == tifffile.PHOTOMETRIC.PALETTE and not (tiff.is_imagej or tiff.is_ome):
+        brightness = np.sum(page.colormap, axis=0, dtype=np.int64)
+        if (np.diff(brightness) < 0).any():
+            raise FgbgError(f"{path} is a stack in indexed colour. Save it as RGB or grey.")
+
+
+def _files(series: Any, path: Path) -> tuple[Path, ...]:
+    pages = series if series.is_multifile else ()
+    names = dict.fromkeys(page.parent.filename for page in pages if page is not None)
+    return tuple(path.with_name(name) for name in names) or (path,)
+
+
 def _check_complete(series: Any, path: Path) -> None:
+    last = path
     if series.dataoffset is not None:
         end = series.dataoffset + series.nbytes
     elif any(page is None for page in series) or len(series) * series.keyframe.size != series.size:
         end = math.inf
     else:
         end = series[-1].dataoffsets[-1] + series[-1].databytecounts[-1]
-    if end > path.stat().st_size:
+        last = path.with_name(series[-1].parent.filename) if series.is_multifile else path
+    if end > last.stat().st_size:
         raise FgbgError(f"{path} is truncated: it lacks part of its {series.shape} pixels. Copy it again.")
 
 
@@ -156,6 +192,8 @@ def _selection(
     others = sorted(set(free) - {colour, *channels}, key=lambda axis: (axes[axis] != "T", axis))
     if not others and channels and shape[channels[0]] > MOST_CHANNELS and channel is None and not one_time:
         others, channels = channels[:1], channels[1:]
+    if one_time and others and axes[others[0]] == "T":
+        raise FgbgError(f"{what} is a recording by itself, among others. Give the name of the one to track.")
     time = others.pop(0) if others and not one_time else None
     if not channels and others and (len(others) == 2 or (plane is None and channel is not None and not rgb)):
         channels = [others.pop()]

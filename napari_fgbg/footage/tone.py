@@ -13,6 +13,8 @@ from napari_fgbg.footage.source import Format
 
 HEADROOM = 0.5
 """A stretch leaves up to this share of its span beyond the percentiles, so small extremes stay distinct."""
+DARK, DARK_GAMMA = 0.1, 0.5
+"""Where the median lies in this lowest share of a stretch, as in fluorescence, a root brings out dim objects."""
 STRIP = 64
 """Rows mapped at a time, which keeps temporary arrays small."""
 
@@ -20,7 +22,7 @@ STRIP = 64
 class Tone(NamedTuple):
     """`low` becomes black and `high` white.
 
-    The mapping is a straight line, except for linear light, where `exposure` is set. There, with
+    The mapping is a straight line raised to `gamma`, except for linear light, which has an `exposure`. There, with
     x = exposure · value and w = exposure · high, it is sRGB(x (1 + x / w²) / (1 + x)): plain sRGB when
     w is 1, and otherwise a shoulder that keeps highlights apart (Reinhard et al., 2002, eq. 4).
     """
@@ -28,6 +30,7 @@ class Tone(NamedTuple):
     low: float
     high: float
     exposure: float | None = None
+    gamma: float = 1.0
 
     @classmethod
     def of(cls, form: Format, frames: Iterable[np.ndarray]) -> Tone:
@@ -46,7 +49,8 @@ class Tone(NamedTuple):
                 return cls(0, white)
         room = HEADROOM * (high - low) or np.inf
         low, high = max(low - room, float(values.min())), min(high + room, float(values.max()))
-        return cls(low, high if high > low else low + 1)
+        high = high if high > low else low + 1
+        return cls(low, high, gamma=DARK_GAMMA if median - low < DARK * (high - low) else 1.0)
 
     def picture(self, frame: np.ndarray) -> np.ndarray:
         """(H, W, 3) uint8 from an (H, W) or (H, W, 3) frame. NaN is black."""
@@ -62,8 +66,8 @@ class Tone(NamedTuple):
             upper_halves = values.astype(np.float32, copy=False).view(np.uint32) >> 16
             return _light_table(self.exposure, self.high).take(upper_halves)
         exact = values.astype(np.result_type(values.dtype, np.float32), copy=False)
-        levels = (np.fmin(np.fmax(exact, self.low), self.high) - self.low) * (255 / (self.high - self.low))
-        return np.rint(levels)
+        share = (np.fmin(np.fmax(exact, self.low), self.high) - self.low) / (self.high - self.low)
+        return np.rint(255 * share**self.gamma)
 
 
 def to_srgb(light: np.ndarray) -> np.ndarray:

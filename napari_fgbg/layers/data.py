@@ -68,8 +68,9 @@ def object_colours(objects: Mapping[int, TrackedObject]) -> CyclicLabelColormap:
     return CyclicLabelColormap(colors=colours)
 
 
-def path_options() -> dict[str, Any]:
-    return {"name": "paths", "tail_length": 30, "tail_width": 2, "blending": "translucent", "colormap": "hsv"}
+def path_options(objects: Mapping[int, TrackedObject]) -> dict[str, Any]:
+    colours = {"track_id": object_colours(objects)}
+    return {"name": "paths", "tail_length": 30, "blending": "translucent", "colormaps_dict": colours}
 
 
 def has_paths(paths: np.ndarray) -> bool:

@@ -8,7 +8,8 @@ from __future__ import annotations
 import weakref
 from typing import TYPE_CHECKING, Any
 
-from napari.layers import Labels
+import numpy as np
+from napari.layers import Labels, Layer
 from napari.utils.events import EventEmitter
 from napari.utils.notifications import show_info
 
@@ -44,7 +45,7 @@ class _Guard:
 
     def _refuse(self, event: Any) -> None:
         viewer = self._viewer
-        if _is_flat(viewer) or not any(FRAME_BY_FRAME in layer.metadata for layer in viewer.layers):
+        if _is_flat(viewer) or not any(map(_is_lazy, viewer.layers)):
             return
         event.blocked = True
         if viewer.dims.ndisplay == 3 and viewer.dims.ndim > 2:
@@ -60,6 +61,11 @@ class _Guard:
             layer.editable = hasattr(layer.data, "__setitem__")
         if len(self._viewer.layers) == 1 and FRAME_BY_FRAME in layer.metadata:
             self._viewer.dims.set_current_step(0, 0)
+
+
+def _is_lazy(layer: Layer) -> bool:
+    """A duplicate keeps the key, but is in memory."""
+    return FRAME_BY_FRAME in layer.metadata and not isinstance(layer.data, np.ndarray)
 
 
 def _is_flat(viewer: ViewerModel) -> bool:

@@ -110,7 +110,7 @@ def _project_layers(path: Path) -> list[LayerData]:
     colours = {"name": "objects", "colormap": object_colours(project.objects), "opacity": OVERLAY_OPACITY}
     layers = [footage, (labels, colours, "labels")]
     if has_paths(paths):
-        layers.append((paths, path_options(), "tracks"))
+        layers.append((paths, path_options(project.objects), "tracks"))
     scale = footage[1]["scale"]
     return [
         (data, {**options, "scale": scale, "metadata": {FRAME_BY_FRAME: True, PROJECT: project.path}}, kind)

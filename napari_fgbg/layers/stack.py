@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from napari_fgbg.errors import FgbgError
+
 if TYPE_CHECKING:
     from napari.layers import Layer
+
+MAX_COPY_BYTES = 2 << 30
 
 
 @dataclass(frozen=True)
@@ -28,19 +32,26 @@ class Placement:
     def on(cls, layer: Layer, point: tuple[float, ...], time_axis: int = 0) -> Placement:
         """The plane of a layer that the sliders show at world coordinates `point`."""
         if layer.ndim == 2:
-            return cls(transform={"scale": (1, *layer.scale), "translate": (0, *layer.translate)})
+            return cls().following(layer)
         shape = layer.level_shapes[0][: layer.ndim - 2]
         position = np.clip(np.rint(layer.world_to_data(point)[:-2]), 0, shape - 1).astype(int)
         position[time_axis] = 0
-        transform = {
-            "scale": layer.scale,
-            "translate": layer.translate + np.append(position, [0, 0]) * layer.scale,
-            "rotate": layer.rotate,
-            "shear": layer.shear,
-            "affine": layer.affine.affine_matrix,
-            "units": layer.units,
-        }
-        return cls(tuple(position.tolist()), time_axis, transform)
+        return cls(tuple(position.tolist()), time_axis).following(layer)
+
+    def following(self, layer: Layer) -> Placement:
+        """The same plane, where the layer lies now."""
+        # A single image is given an axis for time.
+        extra = len(self.position) + 2 - layer.ndim
+        matrix = np.eye(layer.ndim + extra + 1)
+        matrix[extra:, extra:] = layer.affine.affine_matrix
+        transform = {"scale": (*[1] * extra, *layer.scale), "affine": matrix}
+        if extra:
+            transform["translate"] = (0, *layer.translate)
+        else:
+            origin = layer.data_to_world((*self.position, 0, 0))
+            transform |= {name: getattr(layer, name) for name in ("rotate", "shear", "units")}
+            transform["translate"] = layer.affine.inverse(origin)
+        return replace(self, transform=transform)
 
     def lead(self, time: Any, others: Any) -> tuple[Any, ...]:
         """A value for each axis before rows and columns."""
@@ -79,6 +90,14 @@ class FrameStack:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[...], dtype)
+
+    def __deepcopy__(self, _memo: dict) -> np.ndarray:
+        """napari's Duplicate Layer gives a plain array, which no longer follows the project."""
+        if (size := self.size * self.dtype.itemsize) > MAX_COPY_BYTES:
+            raise FgbgError(
+                f"a copy of this layer would take {size / 1e9:.0f} GB of memory; export it instead"
+            )
+        return np.asarray(self)
 
     def __getitem__(self, key: Any) -> np.ndarray:
         frames, lead, within = self.split(key)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import contextlib
+from collections.abc import Callable, Generator, Iterable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from napari import current_viewer
 from napari.layers import Image
+from napari.utils import cancelable_progress
 
+from napari_fgbg.errors import FgbgError
 from napari_fgbg.export import FORMATS, ExportSettings, LabelSource, export
 from napari_fgbg.export.destination import Destination
 from napari_fgbg.export.job import Job
@@ -19,6 +22,10 @@ from napari_fgbg.layers.stack import Placement
 if TYPE_CHECKING:
     from napari.layers import Layer
 
+    from napari_fgbg.project import Project
+
+Steps = Generator[tuple[int, int], None, None]
+
 
 def write(format: str, path: str, data: Any, meta: dict[str, Any]) -> list[str]:
     """Write a layer, never over existing files. A project's layer brings its names and soft edges."""
@@ -26,13 +33,17 @@ def write(format: str, path: str, data: Any, meta: dict[str, Any]) -> list[str]:
     source: Any
     if isinstance(data, ProjectLabels) and data.project is not None:
         source, objects = data.project, data.project.marked_objects
+        steps = _unedited(source, source.exporting(out, settings))
     else:
         labels = _frames(data[0] if meta.get("multiscale") else data)
         viewer = current_viewer()
         footage = None if viewer is None else footage_under(labels.shape, viewer.layers)
         source, objects = LabelSource(labels, None if footage is None else footage.data), None
-    for _ in export(source, out, settings, objects=objects):
-        pass
+        steps = export(source, out, settings)
+    try:
+        _follow(steps)
+    except FgbgError as error:
+        raise FgbgError(str(error).replace("(--overwrite)", "in fgbg's Export dock")) from None
     destination = Destination(Job.of(source, settings, objects, None), out)
     return [str(destination.folder / name) for _, _, name in destination.files()]
 
@@ -42,6 +53,25 @@ def footage_under(shape: tuple[int, ...], layers: Iterable[Layer]) -> Image | No
     images = (layer for layer in layers if isinstance(layer, Image) and not layer.multiscale)
     fitting = [layer for layer in images if tuple(layer.data.shape[: layer.ndim]) == tuple(shape)]
     return fitting[0] if len(fitting) == 1 else None
+
+
+def _follow(steps: Steps) -> None:
+    """Progress shows in napari's activity panel, which keeps the window alive and can cancel."""
+    with contextlib.closing(steps), cancelable_progress(desc="Exporting", total=1) as bar:
+        for done, total in steps:
+            bar.total = total
+            bar.update(done - bar.n)
+            if bar.is_canceled and done < total:
+                raise FgbgError("the export was cancelled, and left no files")
+
+
+def _unedited(project: Project, steps: Steps) -> Steps:
+    revision = project.revision
+    with contextlib.closing(steps):
+        for done, total in steps:
+            yield done, total
+            if done < total and project.revision != revision:
+                raise FgbgError("the project was edited during the export, which left no files; export again")
 
 
 def _frames(labels: Any) -> Any:

@@ -8,25 +8,32 @@ import numpy as np
 from napari.utils.notifications import ErrorNotification, notification_manager, show_error
 
 from napari_fgbg.errors import FgbgError
+from napari_fgbg.project import FootageNotFoundError
+from napari_fgbg.weights import NoWeightsError
+from napari_fgbg.widgets.download import DOWNLOAD
 from napari_fgbg.widgets.workspace import Workspace
 
-NO_WEIGHTS = (
-    "The auto method needs a 156 MB download, which failed. "
-    "Go online, or choose the classic method under “2. Track”, and mark again."
-)
+WELCOME = "Cut a moving object out of a movie, an image sequence or a stack. Start by opening one."
+WELCOME_LAYER = "Cut a moving object out of a layer: choose it below, and press Use this layer."
+REWORDED: dict[type, str] = {
+    NoWeightsError: "The network (156 MB) could not be downloaded. Go online and mark again, "
+    "choose the classic method below, or choose Project ▸ Network weights.",
+    FootageNotFoundError: "The project's footage was not found. "
+    "If it is a layer, load it and press Use this layer.",
+}
 
 
 def next_step(space: Workspace) -> str:
     session, project = space.session, space.project
     if session.exporting:
         return "Exporting. You can edit again when it has finished."
+    if DOWNLOAD.progress is not None:
+        return "Downloading the network for the auto method. This happens once. Your marks are waiting."
     if session.is_tracking:
         return "Tracking. You can look around and mark meanwhile. Stop keeps what is done."
     if session.current not in project.marked_objects:
         if session.is_editing:
-            return "Working… The first mark takes longest." + " It may download 156 MB." * (
-                project.method == "auto"
-            )
+            return "Working… The first mark takes longest."
         if project.method == "auto":
             return "Click on the object in the picture, or choose Box and drag around it."
         return "Choose Box, and drag around the object in the picture."
@@ -39,15 +46,20 @@ def next_step(space: Workspace) -> str:
         return "Fix the shape with more clicks or strokes if it needs it. Then press Track."
     if doubtful := timeline.doubtful.sum():
         return f"{_frames(doubtful)} doubtful. Press N to see the next, then correct it or lock it."
+    if waiting := next((n for n in project.marked_objects if project.unfinished(n)), None):
+        return f"“{project.objects[waiting].name}” has frames to finish. Press Track."
     return "This object is tracked on every frame. Review it, set its Edge, and export."
 
 
 def report(error: Exception) -> str:
     """Show an error as a notification, and return its text."""
     if not isinstance(error, FgbgError):
-        notification_manager.dispatch(ErrorNotification(error))
-        return f"{type(error).__name__}: {error}"
-    text = NO_WEIGHTS if "--method classic" in str(error) else without_flags(error)
+        cause = f"{type(error).__name__}: {error}".rstrip(": .")
+        fault = RuntimeError(f"fgbg could not finish that ({cause}). Your earlier work is saved.")
+        fault.__cause__ = error
+        notification_manager.dispatch(ErrorNotification(fault))
+        return str(fault)
+    text = REWORDED.get(type(error)) or without_flags(error)
     show_error(text)
     return text
 

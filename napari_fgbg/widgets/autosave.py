@@ -10,8 +10,10 @@ from pathlib import Path
 import platformdirs
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from napari_fgbg.errors import FgbgError
 from napari_fgbg.footage import Clip
 from napari_fgbg.project import SUFFIX, Project
+from napari_fgbg.weights import weights_file
 
 FOLDER_VARIABLE = "FGBG_PROJECTS"
 REMEMBERED = 200
@@ -52,15 +54,30 @@ def latest_for(clip: Clip) -> Path | None:
     return next((visit.path for visit in recent() if visit.fingerprint == clip.fingerprint), None)
 
 
-def remember(project: Project) -> None:
-    """The list is a convenience: where it cannot be written, projects still open by their paths."""
+def remember(project: Project, instead_of: Path | None = None) -> None:
     visit = Visit(path=project.path, fingerprint=project.clip.fingerprint)
-    visits = [visit, *(other for other in _visits() if other.path != visit.path)]
-    draft = folder() / f".recent.{os.getpid()}"
+    visits = [visit, *(other for other in _visits() if other.path not in (visit.path, instead_of))]
+    _keep("recent.json", _VISITS.dump_json(visits[:REMEMBERED], indent=1))
+
+
+def weights_folder() -> Path | None:
+    """The folder last named for the network's weights, while it holds them."""
+    with contextlib.suppress(OSError, FgbgError):
+        return weights_file(Path(os.fsdecode((folder() / "weights.txt").read_bytes()))).parent
+    return None
+
+
+def remember_weights(named: Path) -> None:
+    _keep("weights.txt", os.fsencode(named))
+
+
+def _keep(name: str, content: bytes) -> None:
+    """These files are conveniences: where they cannot be written, projects still open by their paths."""
+    draft = folder() / f".{name}.{os.getpid()}"
     with contextlib.suppress(OSError):
         folder().mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(_VISITS.dump_json(visits[:REMEMBERED], indent=1))
-        draft.replace(folder() / "recent.json")
+        draft.write_bytes(content)
+        draft.replace(folder() / name)
 
 
 def _visits() -> list[Visit]:

@@ -35,6 +35,7 @@ def _seek(space: Workspace, step: int) -> None:
 def _trim(space: Workspace) -> None:
     frames = space.session.selection or range(len(space.project.clip))
     space.session.edit(lambda: space.project.configure(frames=frames))
+    space.session.select(None)
 
 
 TOOLS = dict(
@@ -131,9 +132,12 @@ def bind_keys(space: Workspace) -> Callable[[], None]:
     return unbind
 
 
+def key_name(key: str | None) -> str:
+    return (key or "").replace("Control", "Ctrl").replace("-", "+")
+
+
 def tooltip(command: Command) -> str:
-    keys = f" ({command.key.replace('Control', 'Ctrl').replace('-', '+')})" if command.key else ""
-    return command.tip + keys
+    return f"{command.tip} ({key_name(command.key)})" if command.key else command.tip
 
 
 def button(label: str, tip: str, run: Callable[[], object] | None = None, name: str = "") -> QPushButton:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from napari.layers import Image, Labels, Layer
+from napari.utils.notifications import show_warning
 from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_fgbg.layers.data import OVERLAY_OPACITY, footage_layer, object_colours
@@ -19,12 +20,15 @@ if TYPE_CHECKING:
     from napari import Viewer
 
 AnyLayer = TypeVar("AnyLayer", bound=Layer)
+TRANSFORMS = ("scale", "translate", "rotate", "shear", "affine", "units")
 
 
 class Display(QObject):
     """`footage` shows the clip and `objects` the labels. Without either, the project is `lost` from view."""
 
     lost = Signal()
+    removed = Signal()
+    """Another of the project's layers has gone."""
 
     def __init__(
         self, viewer: Viewer, session: Session, footage: Image | None, placement: Placement | None
@@ -52,6 +56,8 @@ class Display(QObject):
             (self.objects.events.paint, self.paint.commit_soon),
             (self.objects.events.selected_label, self._label_selected),
             (self.objects.events.n_edit_dimensions, self._keep_edits_flat),
+            (self.objects.events.data, self._keep_data),
+            *((footage.events[name], self._follow_footage) for name in TRANSFORMS),
         ]
         self._move_slider()
         footage.visible = True
@@ -136,24 +142,46 @@ class Display(QObject):
             self.lost.emit()
         elif self.shows(event.value):
             self._owned.remove(event.value)
+            QTimer.singleShot(0, self.removed.emit)
 
     def _label_selected(self) -> None:
-        if self.objects.selected_label in self.session.project.objects:
+        if self.objects.selected_label:
             self.session.choose(int(self.objects.selected_label))
+
+    def _follow_footage(self) -> None:
+        """Otherwise marks would miss the pixels that they were made on."""
+        self.placement = self.placement.following(self.footage)
+        frame = self.session.frame
+        for layer in self._owned:
+            for name, value in self.placement.transform.items() if layer is not self.footage else ():
+                setattr(layer, name, value)
+        self.session.go(frame)
+        self._move_slider()
+
+    def _keep_data(self) -> None:
+        """Paint on any other array would not be saved."""
+        if self.objects.data is not self.paint:
+            self.objects.data = self.paint
+            show_warning("The objects layer shows the project. Duplicate it to get labels of your own.")
 
     def _keep_edits_flat(self) -> None:
         """A fill through time would read the whole clip."""
         if self.objects.n_edit_dimensions != 2:
             self.objects.n_edit_dimensions = 2
 
-    def _watch_stroke(self, _layer: Labels, event: Any) -> Iterator[None]:
+    def _watch_stroke(self, layer: Labels, event: Any) -> Iterator[None]:
+        """Paint shows while it is laid, even in a view that hides the labels."""
         self.paint.stroke_under_way = True
+        if hidden := layer.opacity == 0 and layer.mode in ("paint", "erase"):
+            layer.opacity = OVERLAY_OPACITY
         try:
             yield
             while event.type == "mouse_move":
                 yield
         finally:
             self.paint.stroke_under_way = False
+            if hidden:
+                layer.opacity = 0
 
     def _show_result(self, here: bool) -> None:
         if here:

@@ -19,7 +19,6 @@ from qtpy.QtWidgets import (
     QCheckBox,
     QComboBox,
     QFileDialog,
-    QFormLayout,
     QLabel,
     QLineEdit,
     QProgressBar,
@@ -63,6 +62,7 @@ class ExportDock(QWidget):
         self.viewer: Viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
         self._layers: list[Labels] = []
         self._numbers: Sequence[int] = range(1)
+        self._offered: object = None
         self._session: Session | None = None
         self._cancel = threading.Event()
         self._lane = Lane("export")
@@ -109,6 +109,12 @@ class ExportDock(QWidget):
         self._lane.submit(partial(self._run, steps, self._cancel), partial(self._ended, out), self._release)
         self._show_options()
 
+    def choose(self, layer: Labels) -> None:
+        self._list_layers()
+        if layer is not self.layer and not self.is_busy:
+            self.source.setCurrentIndex(self._layers.index(layer))
+            self._source_chosen()
+
     def cancel(self) -> None:
         self._cancel.set()
 
@@ -121,7 +127,7 @@ class ExportDock(QWidget):
         self._show_range()
 
     def _lay_out(self) -> None:
-        self.source, self.scope = QComboBox(), QComboBox()
+        self.source, self.scope = QComboBox(placeholderText="No Labels layer yet"), QComboBox()
         self.source.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.source.activated.connect(self._source_chosen)
         self.scope.addItems(SCOPES)
@@ -133,16 +139,19 @@ class ExportDock(QWidget):
         self.form.edited.connect(self._show_options)
         for index, name in enumerate(FORMATS):
             self.form.control("format").setItemText(index, FORMATS[name].title)
-        self._choices = QWidget()
-        fields = QFormLayout(self._choices)
-        fields.setContentsMargins(0, 0, 0, 0)
-        fields.addRow("Layer", self.source)
-        fields.addRow("Objects", self.scope)
-        fields.addRow("From frame", self.first)
-        fields.addRow("To frame", self.last)
-        fields.addRow(self.form)
+        fields = self.form.layout()
+        for at, field in enumerate(
+            (
+                ("Layer", self.source),
+                ("Objects", self.scope),
+                ("From frame", self.first),
+                ("To frame", self.last),
+            )
+        ):
+            fields.insertRow(at, *field)
         destination = row(self.place, button("Folder…", "Choose a folder.", self._ask_place))
         destination.setStretchFactor(self.place, 1)
+        fields.addRow(QLabel("Write to"))
         fields.addRow(destination)
         fields.addRow(self.overwrite)
         self.progress = QProgressBar(format="")
@@ -150,7 +159,7 @@ class ExportDock(QWidget):
         self._go = button("Export", "Write the files.", self.start, "start_export")
         self._stop = button("Cancel", "Stop, and leave no files.", self.cancel, "cancel_export")
         layout = QVBoxLayout(self)
-        layout.addWidget(self._choices)
+        layout.addWidget(self.form)
         layout.addLayout(row(self._go, self._stop))
         layout.addWidget(self.progress)
         layout.addWidget(self.status)
@@ -222,7 +231,7 @@ class ExportDock(QWidget):
 
     def _show_options(self) -> None:
         self.form.show_only(("format", *FORMATS[self.form.values["format"]].options))
-        self._choices.setEnabled(not self.is_busy)
+        self.form.setEnabled(not self.is_busy)
         self._go.setEnabled(not self.is_busy and self.layer is not None)
         self._stop.setEnabled(self.is_busy)
 
@@ -232,19 +241,19 @@ class ExportDock(QWidget):
     def _list_layers(self) -> None:
         """A project's own layer comes first. The layers that only show its marks or working are left out."""
         before = self.layer
-        found = [layer for layer in self.viewer.layers if isinstance(layer, Labels) and not _is_aid(layer)]
-        self._layers = sorted(found[::-1], key=lambda layer: _project(layer) is None)
+        found = [layer for layer in reversed(self.viewer.layers) if isinstance(layer, Labels)]
+        found = [layer for layer in found if not _is_aid(layer)]
+        self._layers = sorted(found, key=lambda layer: _project(layer) is None)
         self.source.clear()
         self.source.addItems([layer.name for layer in self._layers])
-        if before in self._layers:
-            self.source.setCurrentIndex(self._layers.index(before))
-        else:
+        self.source.setCurrentIndex(self._layers.index(before) if before in self._layers else 0)
+        if before not in self._layers:
             self._source_chosen()
 
     def _source_chosen(self) -> None:
-        layer = self.layer
-        self.status.setText("There is no Labels layer to export yet." if layer is None else "")
-        if layer is not None:
+        self._offered = None
+        if (layer := self.layer) is not None:
+            self.status.clear()
             project = _project(layer)
             name = layer.name if project is None or project.path is None else project.path.stem
             self.place.setText(str(autosave.folder() / f"{autosave.file_stem(name)} export"))
@@ -252,6 +261,7 @@ class ExportDock(QWidget):
         self._show_options()
 
     def _show_range(self) -> None:
+        """What the user has typed stays, until the frames on offer change."""
         if (layer := self.layer) is None or self.is_busy:
             return
         if (project := _project(layer)) is not None:
@@ -262,6 +272,9 @@ class ExportDock(QWidget):
             footage = footage.clip if isinstance(footage, Pictures) else footage
             frames = range(labels.shape[0] if layer.ndim > 2 else 1)
             self._numbers = footage.numbers if isinstance(footage, Clip) else frames
+        if frames == self._offered:
+            return
+        self._offered = frames
         for box, frame in ((self.first, frames[0]), (self.last, frames[-1])):
             box.setRange(self._numbers[0], self._numbers[-1])
             box.setValue(self._numbers[frame])

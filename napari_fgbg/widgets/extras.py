@@ -14,8 +14,8 @@ from qtpy.QtCore import QObject, Qt, Signal
 from core_jax import Result
 from core_jax.result import Diagnostics
 from napari_fgbg.layers.data import has_paths, path_options
-from napari_fgbg.widgets.display import Display
 from napari_fgbg.widgets.lane import Lane
+from napari_fgbg.widgets.views import LABEL_VIEWS, Views
 
 EXTRAS = {
     "paths": "Each object's centre through time, as a Tracks layer.",
@@ -32,10 +32,10 @@ class Extras(QObject):
 
     changed = Signal()
 
-    def __init__(self, display: Display) -> None:
+    def __init__(self, views: Views) -> None:
         super().__init__()
-        self.display, self.session = display, display.session
-        self.wanted = {"paths"} if display.placement.time_axis == 0 else set()
+        self.views, self.display, self.session = views, views.display, views.session
+        self.wanted = {"paths"} if self.display.placement.time_axis == 0 else set()
         self.layers: dict[str, Layer] = {}
         self._working: cachetools.LRUCache[tuple[int, int], Diagnostics] = cachetools.LRUCache(
             KEPT_BYTES, _size
@@ -47,6 +47,8 @@ class Extras(QObject):
         self.session.changed.connect(self._refresh)
         self.session.moved.connect(self._show_particles)
         self.session.progressed.connect(self._new_result)
+        self.display.removed.connect(self._refresh)
+        views.changed.connect(self._clear_the_matte)
         self._refresh()
 
     @property
@@ -104,7 +106,14 @@ class Extras(QObject):
         if here:
             self._show_working()
 
+    def _clear_the_matte(self) -> None:
+        """A path across a matte would look like a fault in it."""
+        if "paths" in self.layers:
+            self.layers["paths"].visible = self.views.view in LABEL_VIEWS
+
     def _refresh(self) -> None:
+        if self.session.closed:
+            return
         for name in [name for name, layer in self.layers.items() if not self.display.shows(layer)]:
             del self.layers[name]
             self.wanted.discard(name)
@@ -139,13 +148,18 @@ class Extras(QObject):
             return
         planes = len(self.display.placement.position) - 1
         data = np.insert(paths, [2] * planes, 0, axis=1) if planes else paths
-        layer = self.layers.get("paths")
+        layer, options = self.layers.get("paths"), path_options(self.session.project.objects)
         if not has_paths(paths):
             self.display.discard(self.layers.pop("paths", None))
         elif layer is None:
-            self.layers["paths"] = self.display.add(Tracks(data, **path_options(), **self.display.place()))
-        elif not np.array_equal(layer.data, data):
-            layer.data = data
+            self.layers["paths"] = self.display.add(Tracks(data, **options, **self.display.place()))
+            self._clear_the_matte()
+        else:
+            layer.colormaps_dict = options["colormaps_dict"]
+            if not np.array_equal(layer.data, data):
+                layer.data = data
+            # Setting this is what applies the colours.
+            layer.color_by = layer.color_by
         if self._paths_outdated:
             self._request_paths()
 

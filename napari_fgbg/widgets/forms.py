@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple, get_args
 
 from pydantic.fields import FieldInfo
-from qtpy.QtCore import Qt, Signal
+from qtpy.QtCore import QEvent, QObject, Qt, Signal
 from qtpy.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QFormLayout, QSpinBox, QWidget
 from superqt import QLabeledDoubleSlider
 
@@ -22,6 +22,21 @@ class _Control(NamedTuple):
     widget: QWidget
     show: Callable[[Any], object]
     edited: Any
+
+
+class _WheelGuard(QObject):
+    def eventFilter(self, _control: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Wheel:
+            event.ignore()
+            return True
+        return False
+
+
+def ignore_wheel(control: QWidget) -> None:
+    """The wheel scrolls the page, and never changes a value that passes under the pointer."""
+    guard = _WheelGuard(control)
+    for part in (control, *control.findChildren(QWidget)):
+        part.installEventFilter(guard)
 
 
 class SettingsForm(QWidget):
@@ -42,6 +57,7 @@ class SettingsForm(QWidget):
             tip = textwrap.fill(kind.model_fields[name].description or "", 70)
             control.widget.setToolTip(tip)
             layout.labelForField(control.widget).setToolTip(tip)
+            ignore_wheel(control.widget)
             control.edited.connect(lambda value, name=name: self._edit(name, value))
         self.values: dict[str, Any] = {}
 
@@ -90,6 +106,8 @@ def _control(field: FieldInfo) -> _Control:
         if field.annotation is float:
             number.setDecimals(4)
             number.setStepType(QDoubleSpinBox.StepType.AdaptiveDecimalStepType)
+        else:
+            number.setSingleStep(_limit(field, ("multiple_of",), 1))
         number.setKeyboardTracking(False)
     number.setRange(low, high)
     return _Control(number, number.setValue, number.valueChanged)

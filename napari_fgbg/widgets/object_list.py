@@ -27,6 +27,7 @@ class ObjectList(QListWidget):
         self.session = session
         self._shown: object = None
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setStyleSheet("QListWidget::item:selected { background: rgba(80, 120, 255, 130) }")
         self.setToolTip("Marks go to the highlighted object. Double-click to rename; untick to hide.")
         self.currentItemChanged.connect(self._chosen)
         self.itemChanged.connect(self._edited)

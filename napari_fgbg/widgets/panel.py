@@ -27,6 +27,8 @@ from qtpy.QtWidgets import (
 from napari_fgbg.footage import read_labels
 from napari_fgbg.methods import METHODS, QUALITIES
 from napari_fgbg.widgets.commands import COMMANDS, TOOLS, button, command_buttons, row, tooltip
+from napari_fgbg.widgets.download import DOWNLOAD
+from napari_fgbg.widgets.forms import ignore_wheel
 from napari_fgbg.widgets.object_list import ObjectList, swatch
 from napari_fgbg.widgets.tabs import EdgeTab, LayersTab, SettingsTab
 from napari_fgbg.widgets.views import VIEWS
@@ -123,6 +125,8 @@ class Panel(QWidget):
         layout.addLayout(bottom)
 
     def _configure(self, **setup: str) -> None:
+        if "method" in setup and DOWNLOAD.progress is not None:
+            self.session.stop()
         self.session.edit(partial(self.project.configure, **setup))
 
     def _ask_backdrop(self) -> None:
@@ -145,9 +149,15 @@ class Panel(QWidget):
         self.session.use_labels(lambda: np.array(data[(*plane, ...)] if held else 0))
 
     def _use_file(self) -> None:
-        name, _ = QFileDialog.getOpenFileName(self, "A mask for this frame")
+        """A matte goes to the highlighted object, and a label image's objects keep their numbers."""
+        name, current = QFileDialog.getOpenFileName(self, "A mask for this frame")[0], self.session.current
+
+        def read() -> np.ndarray:
+            labels = read_labels(Path(name), self.project.clip.frame_size)
+            return labels.astype(np.int64) * current if labels.max() == 1 else labels
+
         if name:
-            self.session.use_labels(partial(read_labels, Path(name), self.project.clip.frame_size))
+            self.session.use_labels(read)
 
     def _refresh(self) -> None:
         session, project, views = self.session, self.project, self.space.views
@@ -161,7 +171,7 @@ class Panel(QWidget):
         enabled |= {
             "undo": project.can_undo,
             "redo": project.can_redo,
-            "stop": session.is_tracking,
+            "stop": session.is_tracking or DOWNLOAD.progress is not None,
             "export": marked,
         }
         for name, on in enabled.items():
@@ -174,15 +184,31 @@ class Panel(QWidget):
         self.view.setCurrentIndex(self.view.findData(views.view))
         self.buttons["backdrop"].setIcon(swatch(views.colour))
         self.buttons["backdrop"].setVisible(views.view == "colour")
-        done, total = session.progress if session.is_tracking else (0, 0)
+        done, total, text = self._progress()
         self.progress.setRange(0, max(total, 1))
         self.progress.setValue(done)
-        self.progress.setFormat("%v of %m" if total else "")
+        self.progress.setFormat(text)
+
+    def _progress(self) -> tuple[int, int, str]:
+        session = self.session
+        if (fetched := DOWNLOAD.progress) is not None:
+            done, total = (round(count / 1e6) for count in fetched)
+            return done, total, "%v of %m MB" if total else "Connecting…"
+        if session.is_tracking and session.progress.total:
+            return *session.progress, "%v of %m" + _time_left(session.seconds_left)
+        return 0, 0, "Working…" if session.is_editing or session.is_tracking else ""
+
+
+def _time_left(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    return f", {seconds:.0f} s left" if seconds < 100 else f", {seconds / 60:.0f} min left"
 
 
 def _menu(names: tuple[str, ...] | dict[str, str], tip: str, chosen: Callable[[str], object]) -> QComboBox:
     menu = QComboBox(toolTip=tip)
     menu.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    ignore_wheel(menu)
     for name in names:
         menu.addItem(names[name] if isinstance(names, dict) else name, name)
     menu.activated.connect(lambda index: chosen(menu.itemData(index)))

@@ -24,9 +24,8 @@ class Review(QWidget):
         self.frame.valueChanged.connect(self._typed)
         self.frame.editingFinished.connect(self.frame.clearFocus)
         self.state = QLabel()
-        legend = QLabel(
-            " &nbsp; ".join(f'<font color="{c}">■</font> {n}' for n, c in (STATES | BADGES).items())
-        )
+        keys = (f'<font color="{colour}">■</font> {name}' for name, colour in (STATES | BADGES).items())
+        legend = QLabel(" &nbsp; ".join(keys).replace("stale", "stale (striped)"))
         for label in (self.state, legend):
             label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.buttons = command_buttons(

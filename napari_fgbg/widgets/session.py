@@ -9,12 +9,14 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+from napari.utils.notifications import show_info
 from qtpy.QtCore import QObject, QTimer, Signal
 
 from core_jax import Result
 from napari_fgbg.errors import FgbgError
 from napari_fgbg.project import Progress, Project
 from napari_fgbg.project.project import Direction
+from napari_fgbg.widgets.download import DOWNLOAD
 from napari_fgbg.widgets.lane import Lane
 
 TICK_MS = 250
@@ -52,6 +54,8 @@ class Session(QObject):
         self.exporting = False
         self.closed = False
         self._highest = max(project.objects, default=0)
+        self._known = set(project.objects)
+        self._first_progress: tuple[float, int] | None = None
         self._edits, self._tracking = Lane("edits"), Lane("tracking")
         self._stop = threading.Event()
         self._arrived: list[tuple[int, int]] = []
@@ -60,7 +64,7 @@ class Session(QObject):
         self._ticker.timeout.connect(self._tick)
         for lane in (self._edits, self._tracking):
             lane.failed.connect(self.failed)
-            lane.settled.connect(self._announce)
+            lane.settled.connect(self.announce)
 
     @property
     def is_editing(self) -> bool:
@@ -69,6 +73,14 @@ class Session(QObject):
     @property
     def is_tracking(self) -> bool:
         return self._tracking.pending > 0
+
+    @property
+    def seconds_left(self) -> float | None:
+        """Of the tracking under way, at its pace since the first results, which wait for compilation."""
+        (done, total), first = self.progress, self._first_progress
+        if first is None or done <= first[1]:
+            return None
+        return (total - done) * (time.monotonic() - first[0]) / (done - first[1])
 
     @property
     def selection_text(self) -> str:
@@ -90,11 +102,11 @@ class Session(QObject):
     def choose(self, number: int) -> None:
         if number != self.current:
             self.current = number
-            self._announce()
+            self.announce()
 
     def select(self, frames: range | None) -> None:
         self.selection = frames
-        self._announce()
+        self.announce()
 
     def edit(
         self,
@@ -113,18 +125,32 @@ class Session(QObject):
         """Queue something slow that changes nothing. It sees the edits before it."""
         self._edits.submit(work, lambda answer: self.closed or then(answer))
 
-    def mark(self, gesture: Callable[[int, int], Any], always: Callable[[], object] | None = None) -> None:
-        """Queue a gesture, to be called with the object and the frame that are current now."""
-        number, frame = self.current, self.frame
+    def mark(
+        self,
+        gesture: Callable[[int, int], Any],
+        always: Callable[[], object] | None = None,
+        *,
+        segments: bool = False,
+    ) -> None:
+        """Queue a gesture, to be called with the object and the frame that are current now.
+
+        One that `segments` runs the method, and first waits for its weights.
+        """
+        number, frame, stop = self.current, self.frame, self._stop
         self._highest = max(self._highest, number)
 
         def work() -> None:
+            if segments:
+                DOWNLOAD.wait(self.project, stop)
             with self.project.together():
                 self.ensure_objects([number])
+                if not self.project.objects[number].visible:
+                    self.project.update_object(number, visible=True)
                 gesture(number, frame)
 
         self.hold()
         self.edit(work, always=always)
+        self._ticker.start()
 
     def ensure_objects(self, numbers: Iterable[int]) -> None:
         """For use within an edit."""
@@ -144,7 +170,7 @@ class Session(QObject):
         """Take each non-zero value of an (H, W) label image as that object's shape on this frame."""
         frame = self.frame
 
-        def work() -> None:
+        def work() -> list[int]:
             labels = read()
             numbers = np.unique(labels[labels != 0]).astype(int).tolist()
             if not numbers:
@@ -153,8 +179,9 @@ class Session(QObject):
                 self.ensure_objects(numbers)
                 for number in numbers:
                     self.project.set_mask(number, frame, labels == number)
+            return numbers
 
-        self.edit(work)
+        self.edit(work, lambda numbers: self.current in numbers or self.choose(numbers[0]))
 
     def toggle_lock(self) -> None:
         """Lock the selected frames, or the one on show; unlock them if all that can be are locked."""
@@ -164,6 +191,7 @@ class Session(QObject):
             (self.project.unlock if self.is_locked(number, frames) else self.project.lock)(number, frames)
 
         self.mark(gesture)
+        self.select(None)
 
     def is_locked(self, number: int, frames: range) -> bool:
         timeline, part = self.project.timeline(number), slice(frames.start, frames.stop)
@@ -193,7 +221,9 @@ class Session(QObject):
 
     def track(self, direction: Direction = "both") -> None:
         """Finish the untracked and stale frames: all of them, or one way from here, within any selection."""
-        self._start(start=self.frame, direction=direction, frames=self.selection)
+        where = {"both": "", "forward": " from here on", "backward": " up to here"}[direction]
+        note = f"Nothing to track: frames{self.selection_text}{where} are up to date."
+        self._start(note, start=self.frame, direction=direction, frames=self.selection)
 
     def track_one(self, step: int) -> None:
         """Go to the next frame, or the one before, and track it."""
@@ -214,20 +244,44 @@ class Session(QObject):
         self._tracking.drain()
         self.project.close()
 
-    def _start(self, follow: bool = True, **options: Any) -> None:
+    def announce(self) -> None:
+        """Have the widgets show the project as it is now."""
+        if self.closed:
+            return
+        objects = self.project.objects
+        self._highest = max([self._highest, *objects])
+        if not self.is_editing:
+            if objects and self.current in self._known.difference(objects):
+                self.current = max(objects)
+            self._known = set(objects)
+        self.changed.emit()
+
+    def _start(self, needless: str = "", *, follow: bool = True, **options: Any) -> None:
+        """`needless` is what to say if there turns out to be nothing to do."""
         stop = self._stop
 
-        def work() -> None:
+        def work() -> bool:
             self._edits.drain()
+            self._first_progress = None
             with contextlib.closing(self.project.tracking(on_result=self._note, **options)) as steps:
+                self.progress = next(steps)
+                if self.progress.total:
+                    DOWNLOAD.wait(self.project, stop)
                 while not stop.is_set() and (progress := next(steps, None)) is not None:
                     self.progress = progress
+                    if self._first_progress is None and progress.done:
+                        self._first_progress = time.monotonic(), progress.done
                     self._edits.drain()
+            return self.progress.total > 0
+
+        def tell(needed: bool) -> None:
+            if needless and not needed and not self.closed:
+                show_info(needless)
 
         if not self.is_tracking:
-            self.progress = Progress(0, 0)
+            self.progress, self._first_progress = Progress(0, 0), None
         self._following, self._followed_at = follow, 0.0
-        self._tracking.submit(_refuse_during_export if self.exporting else work, always=self._tick)
+        self._tracking.submit(_refuse_during_export if self.exporting else work, tell, self._tick)
         self._ticker.start()
         self.asked.emit()
         self.progressed.emit(False)
@@ -237,7 +291,7 @@ class Session(QObject):
         self._arrived.append((number, result.frame))
 
     def _tick(self) -> None:
-        if not self.is_tracking:
+        if not self.is_tracking and not self.is_editing:
             self._ticker.stop()
         arrived = self._arrived[:]
         del self._arrived[: len(arrived)]
@@ -260,15 +314,6 @@ class Session(QObject):
     def _visit(self, frame: int | None) -> None:
         if frame is not None:
             self.go(frame)
-
-    def _announce(self) -> None:
-        if self.closed:
-            return
-        objects = self.project.objects
-        self._highest = max([self._highest, *objects])
-        if objects and self.current not in objects and not self.is_editing:
-            self.current = max(objects)
-        self.changed.emit()
 
 
 def _refuse_during_export() -> None:

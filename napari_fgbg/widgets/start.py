@@ -6,34 +6,40 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from napari.layers import Image
-from qtpy.QtCore import Qt, QTimer
+from qtpy.QtCore import Qt, QTimer, Signal
 from qtpy.QtWidgets import QComboBox, QLabel, QVBoxLayout, QWidget
 
 from napari_fgbg.samples import SAMPLES
 from napari_fgbg.widgets import autosave
-from napari_fgbg.widgets.commands import button, row
+from napari_fgbg.widgets.commands import button
 
 if TYPE_CHECKING:
     from napari_fgbg.widgets.workbench import Workbench
 
 OFFERED = 4
 TIME_LABELS = ("t", "time", "frame", "index")
+CHANNELS = ("All three colours", "Red only", "Green only", "Blue only")
 
 
 class StartPage(QWidget):
+    listed = Signal()
+    """`images`, the Image layers on offer, may have changed."""
+
     def __init__(self, bench: Workbench) -> None:
         super().__init__()
         self._bench, self._layers = bench, bench.viewer.layers
-        self._images: list[Image] = []
+        self.images: list[Image] = []
         self.layer = QComboBox(
             toolTip="On a layer with more sliders than time, the plane on show is tracked."
         )
         self.layer.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.time_axis = QComboBox(toolTip="The axis that is time.")
+        self.channel = QComboBox(toolTip="What the tracker sees of a colour layer.")
+        self.channel.addItems(CHANNELS)
         self.layer.currentIndexChanged.connect(self._list_axes)
         use = button("Use this layer", "Cut objects out of this Image layer.", self._use_layer, "use_layer")
-        self._from_layer = _group("Or start from a layer", self.layer, self.time_axis, use)
-        self._recent = _group("Or continue")
+        self._from_layer = _group("Start from a layer", self.layer, self.time_axis, self.channel, use)
+        self._recent = _group("Continue")
         samples = [
             button(
                 sample.title, "A short clip that comes with fgbg.", partial(bench.open, sample.movie), name
@@ -42,23 +48,23 @@ class StartPage(QWidget):
         ]
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.addLayout(
-            row(
-                button(
-                    "Open footage…",
-                    "A movie, a TIFF stack, or any one image of a sequence.",
-                    bench.ask_footage,
-                    "footage",
-                ),
-                button("Open project…", "A .fgbg folder.", bench.ask_project, "project"),
-            )
+        footage_tip = "A movie, a TIFF stack, or any one image of a sequence."
+        files = (
+            button("Open footage…", footage_tip, bench.ask_footage, "footage"),
+            button("Open project…", "A .fgbg folder.", bench.ask_project, "project"),
         )
-        for group in (self._from_layer, self._recent, _group("Or try a sample", *samples)):
+        for group in (
+            self._from_layer,
+            _group("Start from a file", *files),
+            self._recent,
+            _group("Try a sample", *samples),
+        ):
             layout.addWidget(group)
         layout.addStretch()
         self._later = QTimer(self, singleShot=True, interval=0)
         self._later.timeout.connect(self._list_layers)
-        for event in (self._layers.events.inserted, self._layers.events.removed, self._layers.events.renamed):
+        events = self._layers.events
+        for event in (events.inserted, events.removed, events.renamed, self._layers.selection.events.active):
             event.connect(self._layers_changed)
         self.refresh()
 
@@ -79,15 +85,20 @@ class StartPage(QWidget):
         self._later.start()
 
     def _list_layers(self) -> None:
-        self._images = [layer for layer in reversed(self._layers) if isinstance(layer, Image)]
+        self.images = [layer for layer in reversed(self._layers) if isinstance(layer, Image)]
         self.layer.clear()
-        self.layer.addItems([layer.name for layer in self._images])
-        self._from_layer.setVisible(bool(self._images))
+        self.layer.addItems([layer.name for layer in self.images])
+        if self._layers.selection.active in self.images:
+            self.layer.setCurrentIndex(self.images.index(self._layers.selection.active))
+        self._from_layer.setVisible(bool(self.images))
+        self.listed.emit()
 
     def _list_axes(self, index: int) -> None:
         self.time_axis.clear()
+        self.channel.setCurrentIndex(0)
         if index >= 0:
-            layer = self._images[index]
+            layer = self.images[index]
+            self.channel.setVisible(layer.rgb)
             axes = list(zip(layer.axis_labels[:-2], layer.level_shapes[0], strict=False))
             self.time_axis.addItems([f"Time is axis {label} ({length} steps)" for label, length in axes])
             named = (axis for axis, (label, _) in enumerate(axes) if label.lower() in TIME_LABELS)
@@ -95,7 +106,8 @@ class StartPage(QWidget):
         self.time_axis.setVisible(self.time_axis.count() > 1)
 
     def _use_layer(self) -> None:
-        self._bench.use_layer(self._images[self.layer.currentIndex()], max(self.time_axis.currentIndex(), 0))
+        layer, colour = self.images[self.layer.currentIndex()], self.channel.currentIndex()
+        self._bench.use_layer(layer, max(self.time_axis.currentIndex(), 0), colour - 1 if colour else None)
 
 
 def _group(title: str, *widgets: QWidget) -> QWidget:

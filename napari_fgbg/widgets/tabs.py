@@ -66,11 +66,15 @@ class _FormTab(_Tab):
 
 class EdgeTab(_FormTab):
     def __init__(self, space: Workspace) -> None:
-        super().__init__(space, "The highlighted object's matte. No new tracking is needed.")
+        super().__init__(space, "The highlighted object's edge:")
         self.form = SettingsForm(EdgeSettings)
         self.form.show_values(EdgeSettings().model_dump())
         self.form.edited.connect(self.gather)
         self.add(self.form)
+        self._share = button(
+            "Use for all objects", "Give every object this edge.", self._give_all, "share_edge"
+        )
+        self.add(self._share)
         self._number = self.session.current
         self.session.changed.connect(self._refresh)
         self._refresh()
@@ -80,12 +84,22 @@ class EdgeTab(_FormTab):
         if self.space.views.view in LABEL_VIEWS and not self.session.closed:
             self.space.views.show("colour")
 
+    def _give_all(self) -> None:
+        def work(source: int) -> None:
+            with self.project.together():
+                for number in self.project.objects:
+                    self.project.update_object(number, edge=self.project.objects[source].edge)
+
+        self.flush()
+        self.session.edit(partial(work, self._number))
+
     def _refresh(self) -> None:
         if switched := self._number != self.session.current:
             self.flush()
             self._number = self.session.current
         thing = self.project.objects.get(self._number)
         self.form.setEnabled(thing is not None)
+        self._share.setVisible(thing is not None and len(self.project.objects) > 1)
         if thing is not None and (switched or self.is_settled):
             self.form.show_values(thing.edge.model_dump())
 

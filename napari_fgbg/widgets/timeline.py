@@ -37,6 +37,10 @@ def strip(timeline: Timeline, shown: range, width: int) -> np.ndarray:
         if name in ("doubtful", *BADGES) and len(shown) > width / 3:
             columns = np.convolve(columns, [True] * 3)[1:-1]
         image[bands.get(name, slice(None)), columns] = QColor(colour).getRgb()
+        if name == "stale":
+            # Stripes tell stale frames from untracked ones, which are grey too.
+            stripes = np.add.outer(np.arange(ROW - 2), np.arange(width)) % 8 < 3
+            image[stripes & columns] = QColor(STATES["tracked"]).getRgb()
     return image
 
 

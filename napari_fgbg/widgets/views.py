@@ -11,7 +11,7 @@ from qtpy.QtCore import QObject, Signal
 
 from napari_fgbg.layers.data import OVERLAY_OPACITY
 from napari_fgbg.project import Project
-from napari_fgbg.widgets.display import Display
+from napari_fgbg.widgets.ink import Ink
 from napari_fgbg.widgets.lane import Lane
 
 VIEWS = {
@@ -31,9 +31,9 @@ class Views(QObject):
 
     changed = Signal()
 
-    def __init__(self, display: Display) -> None:
+    def __init__(self, ink: Ink) -> None:
         super().__init__()
-        self.display, self.session = display, display.session
+        self.ink, self.display, self.session = ink, ink.display, ink.session
         self.view = "overlay"
         self.colour: Colour = (128, 128, 128)
         self.layer: Image | None = None
@@ -44,16 +44,18 @@ class Views(QObject):
         self.session.changed.connect(self._request)
         self.session.moved.connect(self._request)
         self.session.progressed.connect(self._new_result)
+        self.display.removed.connect(self._layer_removed)
 
     @property
     def is_busy(self) -> bool:
         return self._lane.pending > 0
 
     def show(self, view: str) -> None:
-        self.view, objects = view, self.display.objects
-        objects.contour = max(1, round(max(objects.data.frame_shape) / 500)) if view == "outline" else 0
-        objects.opacity = {"overlay": OVERLAY_OPACITY, "outline": 1}.get(view, 0)
+        self.view = view
+        self.display.objects.opacity = OVERLAY_OPACITY if view == "overlay" else 0
+        self.ink.outline(view in LABEL_VIEWS)
         if view in LABEL_VIEWS:
+            self.ink.show()
             self.display.discard(self.layer)
         elif self.layer is not None and self.display.shows(self.layer):
             self.layer.refresh(extent=False)
@@ -71,6 +73,10 @@ class Views(QObject):
     def show_over(self, colour: Colour) -> None:
         self.colour = colour
         self.show("colour")
+
+    def _layer_removed(self) -> None:
+        if self.view not in LABEL_VIEWS and not self.display.shows(self.layer) and not self.session.closed:
+            self.show("overlay")
 
     def _picture(self, frame: int) -> np.ndarray:
         if self._soft is not None and self._soft[0] == (frame, self.view, self.colour):

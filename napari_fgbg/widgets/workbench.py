@@ -16,27 +16,19 @@ from napari.layers import Image, Labels
 from napari.utils.notifications import show_info
 from qtpy.QtCore import QEvent, QEventLoop, QObject, QSize, Qt, QTimer, QUrl
 from qtpy.QtGui import QDesktopServices
-from qtpy.QtWidgets import (
-    QApplication,
-    QFileDialog,
-    QInputDialog,
-    QLabel,
-    QMenu,
-    QMessageBox,
-    QSizePolicy,
-    QVBoxLayout,
-    QWidget,
-)
+from qtpy.QtWidgets import QApplication, QFileDialog, QLabel, QMenu, QSizePolicy, QVBoxLayout, QWidget
 from superqt import QElidingLabel
 
 from napari_fgbg.errors import FgbgError
-from napari_fgbg.footage import SUFFIXES, ChoiceNeeded, open_clip
+from napari_fgbg.footage import open_clip
 from napari_fgbg.layers.data import PROJECT
 from napari_fgbg.layers.stack import Placement
-from napari_fgbg.project import SUFFIX, FootageChangedError, FootageNotFoundError, Project, is_project
+from napari_fgbg.project import SUFFIX, FootageNotFoundError, Project, is_project
 from napari_fgbg.runtime import prepare_jax
+from napari_fgbg.weights import weights_file
 from napari_fgbg.widgets import advice, autosave, opening
 from napari_fgbg.widgets.commands import bind_keys, button, row
+from napari_fgbg.widgets.dialogs import FOOTAGE_FILTER, ask_about
 from napari_fgbg.widgets.lane import Lane
 from napari_fgbg.widgets.panel import Panel
 from napari_fgbg.widgets.review import Review
@@ -47,8 +39,6 @@ if TYPE_CHECKING:
     from napari import Viewer
 
 PLUGIN = "napari-fgbg"
-WELCOME = "Cut a moving object out of a movie, an image sequence or a stack. Start by opening one."
-FOOTAGE_FILTER = f"Footage ({' '.join(f'*{suffix}' for suffix in SUFFIXES)});;All files (*)"
 
 
 class Workbench(QWidget):
@@ -69,12 +59,14 @@ class Workbench(QWidget):
         self._undo_open = contextlib.ExitStack()
         self._arriving: list[opening.Opened] = []
         self._retry: Callable[..., None] | None = None
+        self._orphan: Path | None = None
         self._window_closing = False
         self._opener = Lane("opening")
         self._opener.failed.connect(self._open_failed)
         self._opener.settled.connect(self._refresh)
         self.start = StartPage(self)
         self._lay_out()
+        self.start.listed.connect(self._refresh)
         self.viewer.window.main_menu.window().installEventFilter(self)
         QApplication.instance().aboutToQuit.connect(self.close_project)
         QTimer.singleShot(0, _load_layer_libraries)
@@ -84,23 +76,48 @@ class Workbench(QWidget):
         """Open a project or footage. `options` are those of `Project.open` or `open_clip`."""
         retry = partial(self.open, path, **options)
         if is_project(path):
+            self._orphan = Path(path)
             self._begin(lambda: opening.Opened(Project.open(path, **options)), retry=retry)
         else:
             self._begin(lambda: opening.on_footage(open_clip(path, **options)), retry=retry)
 
-    def use_layer(self, layer: Image, time_axis: int = 0) -> None:
-        """Work on an Image layer: on the plane that the sliders show, if it has axes other than time."""
+    def use_layer(self, layer: Image, time_axis: int = 0, channel: int | None = None) -> None:
+        """Work on an Image layer: on the plane that the sliders show, if it has axes other than time.
+
+        `channel` picks red, green or blue of a colour layer.
+        """
         placement = Placement.on(layer, self.viewer.dims.point, time_axis)
-        self._begin(partial(opening.on_layer, layer, placement), layer, placement)
+        self._begin(partial(opening.on_layer, layer, placement, channel, self._orphan), layer, placement)
 
     def start_again(self) -> None:
         """A new project on the same footage. The present one stays on disk."""
         if (space := self.space) is not None:
-            self._begin(partial(opening.on_footage, space.project.clip, resume=False), *space.source)
+            layer = space.source[0]
+            name, embed = space.display.footage.name, layer is None or opening.is_in_memory(layer)
+            work = partial(opening.on_footage, space.project.clip, name, resume=False, embed=embed)
+            self._begin(work, *space.source)
 
     def save_as(self, path: str | os.PathLike[str]) -> None:
+        """Go on in a copy. The dock no longer offers the original."""
+
+        def work(project: Project) -> None:
+            before = project.path
+            project.save_as(path)
+            autosave.remember(project, instead_of=before)
+
         if (space := self.space) is not None:
-            space.session.edit(lambda: (space.project.save_as(path), autosave.remember(space.project)))
+            space.session.edit(partial(work, space.project))
+
+    def use_weights(self, folder: str | os.PathLike[str]) -> None:
+        """Take the network's weights from a folder, now and in later projects, and download nothing."""
+
+        def work(project: Project) -> None:
+            project.weights = weights_file(Path(folder).absolute()).parent
+            autosave.remember_weights(project.weights)
+
+        if (space := self.space) is not None:
+            space.session.stop()
+            space.session.edit(partial(work, space.project))
 
     def close_project(self) -> None:
         """Everything is already saved, or is saved now."""
@@ -112,7 +129,12 @@ class Workbench(QWidget):
             space.display.remove_layers()
 
     def wait(self, timeout: float = 600) -> None:
-        """Keep the window alive until nothing is being opened, marked, tracked or drawn."""
+        """Keep the window alive until nothing is being opened, marked, tracked or drawn.
+
+        The viewer then shows whatever a script has done to the project itself, too.
+        """
+        if self.space is not None:
+            self.space.session.announce()
         deadline, loop = time.monotonic() + timeout, QEventLoop()
         while True:
             QTimer.singleShot(10, loop.quit)
@@ -137,7 +159,9 @@ class Workbench(QWidget):
             self.open(name)
 
     def show_export(self) -> None:
-        dock, _ = self.viewer.window.add_plugin_dock_widget(PLUGIN, "Export", tabify=True)
+        dock, export = self.viewer.window.add_plugin_dock_widget(PLUGIN, "Export", tabify=True)
+        if self.space is not None:
+            export.choose(self.space.display.objects)
         dock.show()
         dock.raise_()
 
@@ -175,6 +199,7 @@ class Workbench(QWidget):
             ("Save as…", self._ask_place),
             ("Show the project's folder", self._show_folder),
             ("Show the timeline", self._show_timeline),
+            ("Network weights…", self._ask_weights),
             ("Close", self.close_project),
         ):
             self.menu.addAction(title).triggered.connect(lambda _=False, run=run: run())
@@ -197,6 +222,7 @@ class Workbench(QWidget):
         def open_in_background() -> opening.Opened:
             self._arriving.append(opened := work())
             autosave.remember(opened.project)
+            opened.project.weights = autosave.weights_folder()
             _ = opened.project.clip.tone, opened.project.clip[opened.project.frames.start]
             return opened
 
@@ -213,10 +239,12 @@ class Workbench(QWidget):
         if footage is not None and footage not in self.viewer.layers:
             footage = placement = None
         for layer in list(self.viewer.layers):
-            if layer.metadata.get(PROJECT) == opened.project.path and layer is not footage:
+            read_from_it = layer.metadata.get(PROJECT) == opened.project.path and layer.source.parent is None
+            if read_from_it and layer is not footage:
                 self.viewer.layers.remove(layer)
         self.space = space = Workspace(self.viewer, opened.project, footage, placement)
         self._arriving.remove(opened)
+        self._orphan = None
         self.panel, self.review = Panel(space, self.show_export), Review(space)
         if opened.fresh:
             self._undo_open.callback(
@@ -271,27 +299,17 @@ class Workbench(QWidget):
         if name := QFileDialog.getSaveFileName(self, "Save the project as", filter=f"Project (*{SUFFIX})")[0]:
             self.save_as(name.removesuffix(SUFFIX) + SUFFIX)
 
+    def _ask_weights(self) -> None:
+        if name := QFileDialog.getExistingDirectory(self, "The folder with SAM 2.1 tiny's model.safetensors"):
+            self.use_weights(name)
+
     def _open_failed(self, error: Exception) -> None:
-        answer = None if self._retry is None else self._ask_about(error)
-        if self._retry is not None and answer is not None:
+        if not isinstance(error, FootageNotFoundError):
+            self._orphan = None
+        if self._retry is not None and (answer := ask_about(error, self)) is not None:
             self._retry(**answer)
         else:
             self._report(error)
-
-    def _ask_about(self, error: Exception) -> dict[str, Any] | None:
-        """The options with which opening may succeed, if the user can supply them."""
-        if isinstance(error, ChoiceNeeded):
-            choice, given = QInputDialog.getInt(self, "fgbg", str(error), 0, 0, error.count - 1)
-            return {error.option: choice} if given else None
-        if isinstance(error, FootageNotFoundError):
-            title = "The project's footage has moved. Where is it now?"
-            name = QFileDialog.getOpenFileName(self, title, filter=FOOTAGE_FILTER)[0]
-            return {"footage": Path(name)} if name else None
-        if isinstance(error, FootageChangedError):
-            question = f"{advice.without_flags(error)} Keep the marks, and track it again?"
-            agreed = QMessageBox.question(self, "fgbg", question) == QMessageBox.StandardButton.Yes
-            return {"accept_changed": True} if agreed else None
-        return None
 
     def _report(self, error: Exception) -> None:
         self.error = advice.report(error)
@@ -306,9 +324,11 @@ class Workbench(QWidget):
         self.start.setVisible(space is None)
         self.start.setEnabled(not opening_now)
         if space is not None:
-            self.place.setText(str(space.project.path))
+            state = "saving…" if space.session.is_editing else "saved"
+            self.place.setText(f"{Path(space.project.path or '').name}: {state}")
             self.place.setToolTip(f"Every edit is saved at once, in {space.project.path}")
-        usual = "Opening…" if opening_now else WELCOME if space is None else advice.next_step(space)
+        welcome = advice.WELCOME_LAYER if self.start.images else advice.WELCOME
+        usual = "Opening…" if opening_now else welcome if space is None else advice.next_step(space)
         self.hint.setText(self.error or usual)
         style = f"border-left: 3px solid {'#e5484d' if self.error else '#2f9e77'}; padding: 2px 0 2px 4px"
         if style != self.hint.styleSheet():

@@ -8,6 +8,7 @@ from napari_fgbg.layers.stack import Placement
 from napari_fgbg.project import Project
 from napari_fgbg.widgets.display import Display
 from napari_fgbg.widgets.extras import Extras
+from napari_fgbg.widgets.ink import Ink
 from napari_fgbg.widgets.session import Session
 from napari_fgbg.widgets.tools import Tools
 from napari_fgbg.widgets.views import Views
@@ -31,9 +32,10 @@ class Workspace:
         self.source = footage, placement
         self.session = Session(project)
         self.display = Display(viewer, self.session, footage, placement)
-        self.tools = Tools(self.display)
-        self.views = Views(self.display)
-        self.extras = Extras(self.display)
+        self.ink = Ink(self.display)
+        self.tools = Tools(self.ink)
+        self.views = Views(self.ink)
+        self.extras = Extras(self.views)
 
     @property
     def is_busy(self) -> bool:
@@ -43,6 +45,7 @@ class Workspace:
 
     def close(self) -> None:
         self.tools.close()
+        self.ink.close()
         try:
             self.session.close()
         finally:

@@ -55,6 +55,7 @@ render("over", over.outputs[0], 1003)
 
 picker = nodes.new("CompositorNodeCryptomatteV2")
 picker.source, picker.image = "IMAGE", load("crypto/cryptomatte.1002.exr")
+assert picker.image.size[0] == 96  # Blender finds a file's layers only once it has loaded the pixels.
 for number, name in enumerate(["hero", "red b\\u00e5ll"], 1):
     picker.matte_id = name
     render(f"picked{number}", picker.outputs["Matte"], 1002)

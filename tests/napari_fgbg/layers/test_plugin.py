@@ -13,6 +13,7 @@ import pytest
 import tifffile
 from napari.components import ViewerModel
 from napari.layers import Labels
+from napari.utils import cancelable_progress
 from npe2 import PluginManifest
 from PIL import Image
 
@@ -20,6 +21,7 @@ from napari_fgbg import FgbgError, Project
 from napari_fgbg.export import FORMATS
 from napari_fgbg.footage import SUFFIXES, Clip
 from napari_fgbg.layers import reader
+from napari_fgbg.layers.data import ProjectLabels
 from napari_fgbg.layers.stack import FrameStack, Placement
 from napari_fgbg.samples import SAMPLES
 from tests.napari_home import FRAMES, LENGTH, TRUTH
@@ -82,7 +84,7 @@ def test_a_stack_gets_a_layer_a_channel_and_a_slider_for_depth(tmp_path):
     tifffile.imwrite(tmp_path / "cells.tif", stack, imagej=True, metadata={"axes": "TZCYX"})
     layers = ViewerModel().open(tmp_path / "cells.tif", plugin=PLUGIN)
     assert [layer.name for layer in layers] == ["cells channel 0", "cells channel 1"]
-    assert np.array_equal(layers[1].data, stack[:, :, 1])
+    assert np.array_equal(layers[1].data.compute(), stack[:, :, 1])
     assert layers[1].contrast_limits == pytest.approx([33000, 35000], abs=20)
 
 
@@ -117,8 +119,21 @@ def test_any_labels_layer_is_written_and_nothing_is_overwritten(index, tmp_path)
     layer = Labels(TRUTH[index].astype(np.int64) * 200)
     paths = layer.save(str(tmp_path / "mask.png"), plugin=PLUGIN)
     assert np.array_equal([Image.open(path) for path in paths], layer.data.reshape(-1, *TRUTH.shape[1:]))
-    with pytest.raises(FgbgError, match="already exists"):
+    with pytest.raises(FgbgError, match=r"already exists.*Export dock"):
         layer.save(str(tmp_path / "mask.png"), plugin=PLUGIN)
+
+
+def test_a_name_with_no_suffix_still_gets_naparis_own_writer(tmp_path):
+    assert Labels(TRUTH).save(str(tmp_path / "labels")) == [str(tmp_path / "labels.tif")]
+
+
+@pytest.mark.parametrize("cause", ["cancelled", "edited"])
+def test_a_writer_that_is_interrupted_leaves_no_files(project, tmp_path, monkeypatch, cause):
+    interrupt = {"cancelled": cancelable_progress.cancel, "edited": lambda _: project.add_object()}[cause]
+    monkeypatch.setattr(cancelable_progress, "update", lambda bar, _: interrupt(bar))
+    with pytest.raises(FgbgError, match=cause):
+        Labels(ProjectLabels(project)).save(str(tmp_path / "out" / "mask.png"), plugin=PLUGIN)
+    assert not list(tmp_path.glob("out/*"))
 
 
 def test_each_writer_writes_its_format(manifest, tmp_path):

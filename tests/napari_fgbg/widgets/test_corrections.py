@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from napari.layers._layer_actions import _duplicate_layer
 from PIL import Image
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
@@ -135,4 +136,17 @@ def test_shapes_come_from_a_labels_layer_or_a_file(space, bench, hand, tmp_path,
     monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(tmp_path / "matte.png"), ""))
     hand.go(9)
     take("Mask file…")
-    assert np.array_equal(space.project.labels(9), TRUTH[9] == 1)
+    assert np.array_equal(space.project.labels(9), 3 * (TRUTH[9] == 1)), "the highlighted object"
+
+
+def test_a_duplicate_is_a_plain_array_and_the_original_cannot_be_unhooked(project, space, bench, notices):
+    layers, objects = bench.viewer.layers, space.display.objects
+    _duplicate_layer(layers)
+    copy = layers["objects copy"]
+    copy.data[0] = 7
+    objects.data = copy.data
+    assert objects.data is space.display.paint and "Duplicate it" in notices[-1]
+    bench.close_project()
+    assert list(layers) == [copy] and type(copy.data) is np.ndarray
+    with Project.open(project.path) as saved:
+        assert np.array_equal(saved.labels(0), TRUTH[0])

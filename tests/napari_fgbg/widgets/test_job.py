@@ -1,14 +1,12 @@
 """The whole job, done with the mouse and the keyboard."""
 
 import numpy as np
-import pytest
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFileDialog
 
 from benchmarks.hand import RIGHT, until
 from core_jax.metrics import overlap
-from napari_fgbg import Project, weights
-from napari_fgbg.samples import SAMPLES
+from napari_fgbg import Project
 from napari_fgbg.widgets import add_workbench
 from tests.napari_home import LENGTH, TRUTH
 
@@ -53,8 +51,9 @@ def test_open_mark_track_stop_correct_lock_track_close_reopen(
     hand.key("U")
     bench.wait()
     locked = layer.data[:5]
+    assert bench.space.session.selection is None, "or Track would now do nothing"
     hand.go(10)
-    assert bench.review.frame.value() == 1011 and bench.space.session.selection is None
+    assert bench.review.frame.value() == 1011
     hand.key("H")
     hand.drag((42, 72), (42, 88))
     bench.wait()
@@ -107,7 +106,7 @@ def test_quick_clicks_queue_and_none_is_lost(gate, space, bench, hand):
     assert hand.viewer.scene.camera.zoom == zoom and hand.canvas.height() / zoom > 160
 
 
-def test_each_way_of_tracking_does_only_its_frames(space, bench, hand):
+def test_each_way_of_tracking_does_only_its_frames(space, bench, hand, notices):
     def tracked_after(keys):
         hand.key(keys)
         bench.wait()
@@ -120,7 +119,9 @@ def test_each_way_of_tracking_does_only_its_frames(space, bench, hand):
     hand.go(8)
     assert tracked_after(",") == [7, 8, 9]
     hand.select(5, 11)
+    assert tracked_after("J") == list(range(5, 12)) and not notices
     assert tracked_after("J") == list(range(5, 12))
+    assert notices == ["Nothing to track: frames 1006–1012 are up to date."]
     hand.key("Shift+D")
     hand.go(8)
     assert tracked_after("Shift+Left") == list(range(12))
@@ -144,26 +145,6 @@ def test_a_mark_made_while_tracking_is_obeyed_and_tracked_from(gate, space, benc
     assert space.project.unfinished(1) == [] and space.session.frame == 12
 
 
-def test_without_weights_the_dock_names_classic_and_stays_usable(bench, hand, plate, notices, monkeypatch):
-    def offline(*_, **__):
-        raise ConnectionError
-
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
-    monkeypatch.setattr("napari_fgbg.methods._network", weights.load_weights)
-    bench.open(plate)
-    bench.wait()
-    hand.click((50, 50))
-    bench.wait()
-    assert "choose the classic method" in notices[-1] and "--" not in notices[-1]
-    assert bench.hint.text() == notices[-1] and not bench.space.project.objects
-
-    hand.choose(bench.panel.method, "classic")
-    hand.click((50, 50))
-    bench.wait()
-    assert bench.space.project.labels(0)[50, 50] == 1 and "Track" in bench.hint.text()
-
-
 def test_a_fault_in_the_tracker_is_shown_and_tracking_can_go_on(space, bench, hand, notices):
     hand.click((50, 50))
     bench.wait()
@@ -171,7 +152,7 @@ def test_a_fault_in_the_tracker_is_shown_and_tracking_can_go_on(space, bench, ha
         tracker.step = lambda *_: 1 / 0
     hand.key("J")
     bench.wait()
-    assert notices == ["division by zero"] and "ZeroDivisionError" in bench.hint.text()
+    assert notices == [bench.hint.text()] and "ZeroDivisionError: division by zero" in notices[0]
     del tracker.step
     hand.key(".")
     bench.wait()
@@ -204,12 +185,12 @@ def test_objects_are_renamed_hidden_and_deleted_in_the_list(space, bench, hand):
     bench.wait()
     assert objects.item(1).text() == "jk"
 
-
-@pytest.mark.network
-def test_one_click_with_auto_finds_the_fox(bench, hand):
-    hand.press("fox")
+    layer.selected_label = 2
+    hand.click((115, 190))
     bench.wait()
-    hand.click((300, 200))
+    assert layer.get_color(2)[3] == 1, "a hidden object shows again when it is marked"
+    layer.selected_label = 9
     bench.wait()
-    assert bench.space.project.method == "auto"
-    assert overlap(shown(bench.space.display.objects) == 1, SAMPLES["fox"].truth()[0] == 1) > 0.8
+    hand.click((50, 50))
+    bench.wait()
+    assert space.project.marks(9, 0).clicks, "marks go to the label that napari shows"

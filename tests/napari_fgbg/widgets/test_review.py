@@ -22,6 +22,11 @@ def has(pixels, colour):
     return (pixels[..., :3] == QColor(colour).getRgb()[:3]).all(axis=-1)
 
 
+def turn_wheel(widget, at, keys=Qt.KeyboardModifier.NoModifier):
+    buttons, phase = Qt.MouseButton.NoButton, Qt.ScrollPhase.NoScrollPhase
+    QApplication.sendEvent(widget, QWheelEvent(at, at, QPoint(), QPoint(0, 120), buttons, keys, phase, False))
+
+
 @pytest.mark.parametrize("flag", ["doubtful", "stale", "absent", "marked", "locked"])
 @pytest.mark.parametrize("length", [7, 10_000])
 def test_one_flagged_frame_shows_in_its_place(flag, length):
@@ -48,9 +53,7 @@ def test_the_timeline_copes_with_10000_frames_and_forty_objects(bench, hand):
 
     at = QPointF(timeline.x_of(7000.5), 6)
     for _ in range(7):
-        keys, phase = Qt.KeyboardModifier.ControlModifier, Qt.ScrollPhase.NoScrollPhase
-        turn = QWheelEvent(at, at, QPoint(), QPoint(0, 120), Qt.MouseButton.NoButton, keys, phase, False)
-        QApplication.sendEvent(timeline.viewport(), turn)
+        turn_wheel(timeline.viewport(), at, Qt.KeyboardModifier.ControlModifier)
     assert len(timeline.shown) < 100
     hand.go(7001)
     assert hand.viewer.dims.current_step[0] == session.frame == 7001
@@ -81,6 +84,10 @@ def test_one_key_visits_the_doubtful_frames_of_all_objects(space, bench, hand, n
         visited.append((space.session.current, bench.review.frame.value()))
     assert visited == [(1, 1004), (2, 1007), (1, 1010), (1, 1004), (1, 1010)]
     assert space.project.result(1, 9).state == State.DOUBTFUL and "doubtful" in bench.review.state.text()
+    paths = hand.viewer.layers["paths"]
+    assert np.allclose(paths.track_colors[-1], space.display.objects.get_color(2))
+    hand.choose(bench.panel.view, "Matte")
+    assert not paths.visible
     hand.press("trim")
     bench.wait()
     assert space.project.frames == range(10) and "2 frames are doubtful" in bench.hint.text()
@@ -116,8 +123,17 @@ def test_edge_controls_show_live_in_the_matte_with_no_tracking(space, bench, han
     bench.wait()
     assert len(np.unique(space.views.layer._slice.image.raw[:20])) == 2
     hand.choose(bench.panel.view, "Outline")
-    drawn = space.display.objects._slice.image.view
-    assert "matte" not in hand.viewer.layers and drawn.any() and not drawn[50, 50]
+    drawn = space.ink.layer._slice.image.raw
+    assert "matte" not in hand.viewer.layers and space.display.objects.opacity == 0
+    assert 80 < np.count_nonzero(drawn[TRUTH[0] == 1]) < 160 and not drawn[TRUTH[0] == 0].any()
+    assert np.allclose(space.ink.layer.get_color(drawn[115].max()), space.display.objects.get_color(2))
+
+    bench.panel.edge.form.control("feather").setValue(6)
+    hand.press("share_edge")
+    bench.wait()
+    assert space.project.objects[2].edge.feather == 6 and not space.ink.layer._slice.image.raw.any()
+    hand.viewer.layers.remove("matte")
+    until(lambda: space.views.view == "overlay")
 
 
 def test_a_setting_changed_in_the_form_reaches_the_project(space, bench, hand):
@@ -125,7 +141,13 @@ def test_a_setting_changed_in_the_form_reaches_the_project(space, bench, hand):
     bench.wait()
     QTest.mouseClick(bench.panel.settings.form.control("flow"), Qt.MouseButton.LeftButton, pos=QPoint(8, 8))
     bench.wait()
-    assert space.project.settings == {"flow": False}
+    grid = bench.panel.settings.form.control("grid")
+    turn_wheel(grid, QPointF(20, 8))
+    bench.wait()
+    assert space.project.settings == {"flow": False}, "the wheel only scrolls"
+    grid.stepUp()
+    bench.wait()
+    assert space.project.settings["grid"] == grid.value() and not bench.error
     hand.press("defaults")
     bench.wait()
     assert space.project.settings == {} and bench.panel.settings.form.control("flow").isChecked()
@@ -167,5 +189,4 @@ def test_the_trackers_working_shows_on_request(space, bench, hand):
     assert set(np.unique(regions)) == {0, 1, 2, 3, 4} and np.isin(regions[inside], (1, 2)).mean() > 0.8
     assert layers.selection.active is space.display.objects
     layers.remove("regions")
-    hand.key("Ctrl+Z")
     until(lambda: not bench.panel.layers.ticks["regions"].isChecked())

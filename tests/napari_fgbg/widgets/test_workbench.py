@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QFileDialog, QInputDialog, QScrollArea
 from benchmarks.hand import SCREEN, until
 from core_jax.metrics import overlap
 from napari_fgbg import Project
-from napari_fgbg.widgets import add_workbench
+from napari_fgbg.widgets import add_workbench, autosave
 from napari_fgbg.widgets.commands import COMMANDS
 from tests.napari_home import FRAMES, LENGTH, TRUTH
 
@@ -53,6 +53,7 @@ def test_the_same_footage_continues_its_project_unless_told_otherwise(space, ben
     bench.open(plate.parent)
     bench.wait()
     assert bench.space.project.path == tmp_path / "named.fgbg" and "Continuing" in notices[-1]
+    assert [visit.path.name for visit in autosave.recent()] == ["named.fgbg"]
 
     bench.start_again()
     bench.wait()
@@ -112,11 +113,58 @@ def test_one_plane_of_a_lazy_scaled_layer_is_marked_where_it_is_clicked(bench, h
     assert overlap(layer._slice.image.raw == 1, TRUTH[4] == 1) > 0.9
     assert np.array_equal(layer.data_to_world((4, 0, 52, 62)), image.data_to_world((4, 1, 52, 62)))
 
+    image.scale, image.rotate = (3, 5, 0.7, 0.4), 20
+    assert np.allclose(layer.data_to_world((4, 0, 52, 62)), image.data_to_world((4, 1, 52, 62)))
+    assert hand.viewer.dims.point[0] == 22 and layer._slice.image.raw.any()
+
     hand.viewer.dims.set_point(1, 0)
     hand.click((52, 62))
     assert "another plane" in notices[-1]
     bench.close_project()
     assert list(hand.viewer.layers) == [image]
+
+
+def test_a_lazy_layer_is_not_read_whole_and_its_project_is_found_again(bench, hand, tmp_path, monkeypatch):
+    read = set()
+
+    def frame(block_id=None):
+        read.add(block_id[0])
+        return FRAMES[None, block_id[0] % LENGTH].astype(np.uint16) << 8
+
+    chunks = ((1,) * 500, *((side,) for side in FRAMES.shape[1:]))
+    data = dask.array.map_blocks(frame, chunks=chunks, meta=np.zeros((0,) * 4, np.uint16))
+    image = hand.viewer.add_image(data, rgb=True)
+    hand.viewer.add_image(FRAMES[0, ..., 0])
+    hand.viewer.layers.selection.active = image
+    until(bench.start.channel.isVisible)
+    assert "Use this layer" in bench.hint.text()
+    hand.choose(bench.start.channel, "Green only")
+    hand.press("use_layer")
+    bench.wait()
+    assert np.array_equal(bench.space.project.clip[0] >> 8, FRAMES[0, ..., 1]) and len(read) < 100
+    path = mark(bench)
+    bench.close_project()
+
+    moved = path.rename(tmp_path / "from a colleague.fgbg")
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_, **__: ("", ""))
+    bench.open(moved)
+    bench.wait()
+    assert "Use this layer" in bench.error
+    bench.use_layer(image, channel=1)
+    bench.wait()
+    assert bench.space.project.path == moved
+
+
+def test_a_single_image_in_memory_reopens_from_its_project(bench, hand):
+    image = hand.viewer.add_image(FRAMES[0], scale=(2, 3), translate=(5, 9))
+    bench.use_layer(image)
+    bench.wait()
+    assert np.allclose(bench.space.display.objects.data_to_world((0, 7, 8))[1:], image.data_to_world((7, 8)))
+    path = mark(bench)
+    hand.viewer.layers.remove(image)
+    bench.open(path)
+    bench.wait()
+    assert np.array_equal(bench.space.display.footage.data[0], FRAMES[0])
 
 
 def test_a_project_from_the_reader_is_taken_over_for_editing(space, bench):

@@ -1,0 +1,143 @@
+"""The documentation's pictures, taken of the real viewer while it does the tutorial's job with `auto`.
+
+python -m benchmarks.screenshots [--every-step DIR]      (on a machine with no display, under xvfb-run)
+"""
+
+from __future__ import annotations
+
+import argparse
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from napari._qt.dialogs.qt_notification import NapariQtNotification
+from PIL import Image
+from qtpy.QtTest import QTest
+
+from benchmarks.hand import Hand, scratch_viewer, until
+from napari_fgbg.widgets.workbench import PLUGIN
+
+IMAGES = Path(__file__).parents[1] / "docs" / "images"
+IN_DOCS = {
+    "workbench": ("dark", ".png"),
+    "mark": ("dark", ".webp"),
+    "track": ("dark", ".webp"),
+    "correct": ("dark", ".webp"),
+    "edge": ("dark", ".webp"),
+    "export": ("light", ".webp"),
+}
+"""The steps that the docs show, each with its theme and file type."""
+
+
+def fox(hand: Hand) -> Iterator[str]:
+    """Does the tutorial, and yields the name of each step when it is on screen."""
+    bench = hand.bench
+    yield "start"
+    hand.press("fox")
+    bench.wait()
+    yield "open"
+    hand.click((300, 200))
+    bench.wait()
+    yield "click"
+    hand.click((285, 292))
+    hand.click((300, 42))
+    bench.wait()
+    hand.rename("fox")
+    yield "mark"
+    hand.key("J")
+    until(lambda: bench.space.session.frame >= 16)
+    yield "track"
+    hand.key("K")
+    bench.wait()
+    yield "stop"
+    hand.key("J")
+    bench.wait()
+    hand.select(0, 29)
+    hand.key("U")
+    bench.wait()
+    yield "lock"
+    hand.go(45)
+    hand.key("G")
+    hand.drag((276, 470), (278, 480))
+    hand.key("H")
+    hand.drag((240, 456), (350, 452))
+    bench.wait()
+    yield "correct"
+    hand.key("J")
+    bench.wait()
+    hand.go(38)
+    hand.open_tab(bench.panel.tabs, "Edge")
+    hand.choose(bench.panel.view, "Over a checkerboard")
+    bench.wait()
+    yield "edge"
+    hand.open_tab(bench.panel.tabs, "Settings")
+    hand.choose(bench.panel.view, "Outline")
+    bench.wait()
+    yield "settings"
+    hand.choose(bench.panel.view, "Matte")
+    bench.wait()
+    hand.press("export")
+    yield "export"
+    hand.viewer.window.remove_dock_widget(hand.viewer.window.add_plugin_dock_widget(PLUGIN, "Export")[0])
+    bench.close_project()
+    yield "close"
+    hand.press("recent")
+    bench.wait()
+    yield "reopen"
+    bench.close_project()
+
+
+def koi(hand: Hand) -> Iterator[str]:
+    bench = hand.bench
+    hand.press("koi")
+    bench.wait()
+    hand.key("W")
+    for name, corners in (
+        ("left koi", ((268, 54), (432, 246))),
+        ("right koi", ((282, 648), (377, 853))),
+        ("gold koi", ((29, 202), (111, 383))),
+    ):
+        if bench.space.project.objects:
+            hand.press("add_object")
+        hand.drag(*corners)
+        bench.wait()
+        hand.rename(name)
+    hand.key("J")
+    bench.wait()
+    hand.select(0, 19)
+    hand.key("U")
+    hand.go(33)
+    hand.key("Q")
+    bench.wait()
+    yield "workbench"
+
+
+def photograph(hand: Hand, theme: str) -> Image.Image:
+    if hand.viewer.theme != theme:
+        hand.viewer.theme = theme
+    for notice in hand.window.findChildren(NapariQtNotification):
+        notice.hide()
+    QTest.qWait(100)
+    return Image.fromarray(hand.viewer.screenshot(canvas_only=False, flash=False)[..., :3])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--every-step", type=Path, metavar="DIR", help="also save each step, in both themes")
+    every = parser.parse_args().every_step
+    for folder in filter(None, (IMAGES, every)):
+        folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch, scratch_viewer(Path(scratch) / "fgbg") as hand:
+        for job in (fox, koi):
+            for step in job(hand):
+                if hand.bench.error:
+                    raise SystemExit(f"{step}: {hand.bench.error}")
+                if step in IN_DOCS:
+                    theme, suffix = IN_DOCS[step]
+                    photograph(hand, theme).save(IMAGES / f"{step}{suffix}", optimize=True, quality=88)
+                for theme in ("light", "dark") if every else ():
+                    photograph(hand, theme).save(every / f"{step}-{theme}.png", compress_level=1)
+
+
+if __name__ == "__main__":
+    main()

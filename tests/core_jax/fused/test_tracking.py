@@ -1,0 +1,116 @@
+import cv2
+import numpy as np
+import pytest
+
+from core_jax import Anchor, Outline, Span, SpanRun, State, follow
+from tests.scenes import RED, SIZE, discs, line, texture
+
+AWAY = (80, -200)
+
+
+def states(done, frames):
+    return {done.results[frame].state for frame in frames}
+
+
+def test_a_moving_growing_disc_is_followed(run):
+    done = run(*discs([line((60, 50, 18), (100, 170, 28), 17)], grain=2))
+    assert list(done.results) == list(range(1, 17))
+    assert done.overlaps.min() > 0.9
+    assert states(done, done.results) == {State.TRACKED}
+
+
+def test_backward_from_the_last_frame(run):
+    frames, labels = discs([line((60, 50), (100, 120), 10)])
+    done = run(frames, labels)
+    results = list(follow(done.tracker, Span(Anchor(9, Outline.from_mask(labels[9] == 1)), 0)))
+    assert [result.frame for result in results] == list(range(8, -1, -1))
+    assert (results[-1].outline.mask(SIZE) != done.truth[0]).sum() < 0.1 * done.truth[0].sum()
+
+
+def test_grey_footage_is_followed(run):
+    frames, labels = discs([line((60, 50), (100, 120), 12)], colours=[(190, 190, 190)], grain=2)
+    grey = frames.mean(3, keepdims=True).astype(np.uint8).repeat(3, 3)
+    assert run(grey, labels).overlaps.min() > 0.9
+
+
+def test_an_object_that_leaves_is_found_again_elsewhere(run):
+    path = [*line((50, 60), (50, -30), 10), *[AWAY] * 8, *line((120, 270), (110, 170), 12)]
+    done = run(*discs([path], grain=2))
+    assert states(done, range(10, 18)) == {State.ABSENT}
+    assert done.overlaps[-5:].min() > 0.85
+
+
+def test_an_object_that_never_returns_stays_absent(run):
+    done = run(*discs([[*line((80, 170), (80, 275), 10), *[AWAY] * 14]], grain=2))
+    assert states(done, range(10, 24)) == {State.ABSENT}
+    assert not done.masks[10:].any()
+
+
+def test_a_look_alike_does_not_take_the_place_of_an_object_that_left(run):
+    leaving, staying = [*line((40, 170), (40, 275), 10), *[AWAY] * 10], line((120, 60), (120, 90), 20)
+    done = run(*discs([leaving, staying], colours=[RED], grain=2))
+    assert not done.masks[10:].any()
+
+
+@pytest.mark.parametrize("number", [1, 2])
+@pytest.mark.parametrize("apart", [40, 10], ids=["apart", "crossing"])
+def test_identical_small_objects_keep_their_identity(run, number, apart):
+    paths = [line((70, 40), (70, 200), 25), line((70 + apart, 200), (70 + apart, 40), 25)]
+    done = run(*discs(paths, radius=9, colours=[RED], grain=2), number)
+    assert done.overlaps[-6:].min() > 0.7
+
+
+def test_an_object_cut_by_the_frame_is_solid_up_to_its_edge(run):
+    done = run(*discs([line((80, 45), (80, 2), 12)], radius=26, grain=2))
+    assert done.overlaps.min() > 0.9
+    assert done.masks[-3:, 60:100, 0].all()
+
+
+def test_a_still_subject_with_grain_neither_boils_nor_pops(run):
+    done = run(*discs([[(80.3, 120.6)] * 20], radius=35, grain=5))
+    box = done.span.anchor.outline.box.padded(4)
+    distances = np.stack([result.outline.distance(box) for result in done.results.values()])
+    shifts = np.abs(np.diff(distances, axis=0))[:, np.abs(distances[0]) < 2].mean(1)
+    assert done.overlaps.min() > 0.97
+    assert shifts.max() < 0.15
+
+
+def test_doubled_frames_get_the_same_shape(run):
+    frames, labels = discs([line((60, 60), (90, 130), 9)], radius=28, grain=3)
+    done = run(frames.repeat(2, 0), labels.repeat(2, 0))
+    changed = (done.masks[2::2] != done.masks[3::2]).sum((1, 2))
+    assert changed.max() < 0.015 * done.truth[0].sum()
+
+
+def test_tracking_stops_at_a_cut_to_another_shot(run):
+    frames, labels = discs([line((80, 60), (80, 150), 16)])
+    other = cv2.resize(texture((20, 30), (150, 150, 170), 9, contrast=70), SIZE[::-1]).clip(0, 255)
+    frames[8:] = np.where(labels[8:, ..., None] > 0, frames[8:], other)
+    done = run(frames, labels)
+    assert done.overlaps[:8].min() > 0.9
+    assert states(done, range(8, 16)) == {State.ABSENT}
+    assert run(frames, labels, stop_at_cuts=False).overlaps[-1] > 0.8
+
+
+def test_resuming_gives_the_unbroken_result(run):
+    frames, labels = discs([[*line((80, 190), (80, 270), 9), AWAY, *line((60, -20), (70, 60), 9)]], grain=2)
+    whole = run(frames, labels)
+    resumed, part = [], SpanRun(whole.tracker, whole.span)
+    while not part.done:
+        resumed += part.advance()
+        part = SpanRun(whole.tracker, whole.span, part.checkpoint())
+    assert [result.frame for result in resumed] == list(whole.results)
+    for result in resumed:
+        expected = whole.results[result.frame]
+        assert (result.state, result.confidence) == (expected.state, expected.confidence)
+        assert result.outline.crop == expected.outline.crop
+        assert np.array_equal(result.outline.steps, expected.outline.steps)
+
+
+def test_nothing_recompiles_as_an_object_grows_and_leaves(run, compilations):
+    run(*discs([line((80, 60), (80, 80), 10)]))
+    path = [*line((80, 100, 12), (80, 190, 45), 10), *line((80, 215, 45), (80, 310, 45), 4), (*AWAY, 9)]
+    with compilations() as compiled:
+        done = run(*discs([path], size=(181, 253)))
+    assert done.results[14].state == State.ABSENT
+    assert compiled == []

@@ -34,7 +34,9 @@ def stroke_through_error(mask: np.ndarray, truth: np.ndarray) -> tuple[np.ndarra
     centre = np.array(np.unravel_index(depth.argmax(), depth.shape))
     spread = np.argwhere(region) - centre
     along = np.linalg.eigh(spread.T @ spread)[1][:, -1]
-    ends = [np.rint(centre + along * reach).astype(int)[::-1] for reach in np.percentile(spread @ along, [15, 85])]
+    ends = [
+        np.rint(centre + along * reach).astype(int)[::-1] for reach in np.percentile(spread @ along, [15, 85])
+    ]
     line = cv2.line(np.zeros(mask.shape, np.uint8), *(end.tolist() for end in ends), 1, STROKE_WIDTH - 1)
     return (line > 0) & (truth == inside), inside
 
@@ -55,7 +57,9 @@ def corrected(clip: TrueClip, method: str) -> tuple[float, float]:
         before = scores = tracked(list(range(1, len(truths) - 1)))
         for _ in range(CORRECTIONS):
             worst = min(scores, key=scores.get)
-            project.stroke(number, worst, *stroke_through_error(project.labels(worst) == number, truths[worst]))
+            project.stroke(
+                number, worst, *stroke_through_error(project.labels(worst) == number, truths[worst])
+            )
             scores = tracked([frame for frame in scores if frame != worst])
     return float(np.mean([before[frame] for frame in scores])), float(np.mean(list(scores.values())))
 
@@ -73,7 +77,9 @@ def main() -> None:
         before, after = scores[-1]
         print(f"| {clip.name} | {before:.3f} | {after:.3f} | {after - before:+.3f} |", flush=True)
     before, after = np.mean(scores, 0)
-    print(f"| mean | {before:.3f} | {after:.3f} | {(after - before) / (1 - before):.1%} of the error removed |")
+    print(
+        f"| mean | {before:.3f} | {after:.3f} | {(after - before) / (1 - before):.1%} of the error removed |"
+    )
 
 
 if __name__ == "__main__":

@@ -38,7 +38,9 @@ def _mane(colour: tuple[int, int, int]) -> Sprite:
     """A head with curved strands, each under a pixel wide, that stand up to 24 px from it."""
     sheet = Sheet((-150, -170, 150, 170), 1.0, 31, detail=8)
     sheet.fill(oval(0, 0, 108, 128), colour)
-    for angle, length, curl, tone in sheet.random.uniform((0, 6, -0.9, 0.8), (2 * np.pi, 32, 0.9, 1.2), (700, 4)):
+    for angle, length, curl, tone in sheet.random.uniform(
+        (0, 6, -0.9, 0.8), (2 * np.pi, 32, 0.9, 1.2), (700, 4)
+    ):
         steps = np.exp(1j * (angle + curl * np.linspace(0.3, 1.6, 8))) * length / 8
         spine = 100 * np.cos(angle) + 120j * np.sin(angle) + np.cumsum(steps)
         side = 1j * steps / abs(steps) * np.linspace(0.55, 0.15, 8)

@@ -58,7 +58,9 @@ def measure(entrant: Entrant, clips: Sequence[TrueClip], folder: Path) -> Run:
 
 def _outcome(clip: TrueClip, folder: Path, *, scored: bool) -> Outcome:
     report = json.loads((folder / f"{clip.name}.json").read_text(encoding="utf-8"))
-    outcome = Outcome(clip.name, len(clip.frames), report["seconds"], report.get("cpu_seconds", 0.0), [], [], [])
+    outcome = Outcome(
+        clip.name, len(clip.frames), report["seconds"], report.get("cpu_seconds", 0.0), [], [], []
+    )
     if not scored:
         return outcome
     if not clip.masks:

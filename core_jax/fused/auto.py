@@ -68,7 +68,9 @@ class AutoTracker:
             frames = range(a.frame + span.direction, b.frame, span.direction)
             if a.found and b.found and frames:
                 path = leg.path[abs(a.frame - origin) : abs(b.frame - origin) + 1]
-                yield from self._between(Stretch.between(self.frames, a, b, path, self.settings.grid), agreement)
+                yield from self._between(
+                    Stretch.between(self.frames, a, b, path, self.settings.grid), agreement
+                )
             else:
                 yield from (_absent(frame, a, b) for frame in frames)
             yield self._on_detector_frame(b) if b.found else _absent(b.frame, a, b)
@@ -86,11 +88,21 @@ class AutoTracker:
             sides = tuple(carry(*end, view, bend=self.settings.flow) for end in stretch.ends)
             odds = evidence.between_detector_frames(view.picture, sides, progress, self.settings.colour)
             quality = stretch.first.quality + progress * (stretch.last.quality - stretch.first.quality)
-            yield self._result(stretch.frame(step), view, odds, quality, agreement, min(stretch.first.presence, stretch.last.presence))
+            yield self._result(
+                stretch.frame(step),
+                view,
+                odds,
+                quality,
+                agreement,
+                min(stretch.first.presence, stretch.last.presence),
+            )
 
-    def _result(self, frame: int, view: View, odds: Evidence, quality: float, agreement: float, presence) -> Result:
+    def _result(
+        self, frame: int, view: View, odds: Evidence, quality: float, agreement: float, presence
+    ) -> Result:
         outline = settled(odds, view, self.frames(frame), self.settings)
-        if LOG is not None: LOG[frame] = quality, agreement, certainty(odds, view), presence
+        if LOG is not None:
+            LOG[frame] = quality, agreement, certainty(odds, view), presence
         confidence = quality * certainty(odds, view) ** 0.5 * agreement**0.3
         return Result.judged(frame, outline, confidence, view.box, diagnostics(odds, view))
 

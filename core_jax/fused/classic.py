@@ -77,7 +77,9 @@ class ClassicTracker:
         window = window_around(outline.box, MARGIN, LEAST_WINDOW)
         colours = self._colours(View.of(self.frames(frame), window, self.settings.grid), outline)
         crowd = Crowd.alone(self.frames(frame), Silhouette.of(outline))
-        return ClassicState(frame, outline, crowd, float(outline.area), frame, outline, colours, colours, False)
+        return ClassicState(
+            frame, outline, crowd, float(outline.area), frame, outline, colours, colours, False
+        )
 
     def step(self, span: Span, state: ClassicState) -> tuple[ClassicState, list[Result]]:
         frame = state.frame + span.direction
@@ -123,12 +125,16 @@ class ClassicTracker:
             if (
                 attempt.likeness > SURE_LIKENESS
                 and 0.4 < outline.area / state.whole.area < 2
-                and not is_look_alike(self.frames, frame, Silhouette.of(outline), state.whole_frame, shape.box)
+                and not is_look_alike(
+                    self.frames, frame, Silhouette.of(outline), state.whole_frame, shape.box
+                )
             ):
                 return attempt
         return None
 
-    def _attempt(self, state: ClassicState, source: int, outline: Outline, frame: int, shift: np.ndarray, crowd: Crowd) -> _Attempt:
+    def _attempt(
+        self, state: ClassicState, source: int, outline: Outline, frame: int, shift: np.ndarray, crowd: Crowd
+    ) -> _Attempt:
         """Carry an outline on frame `source` to `frame`, where it has moved by `shift`, and settle it."""
         window, side = window_around(outline.box, MARGIN, LEAST_WINDOW), self.settings.grid
         before = View.of(self.frames(source), window, side)
@@ -142,7 +148,14 @@ class ClassicTracker:
         colours = self._colours(view, found)
         likeness = float(np.sqrt(colours[1] * state.marked[1]).sum())
         confidence = certainty(odds, view) * likeness
-        return _Attempt(Result.judged(frame, found, confidence, view.box, diagnostics(odds, view)), colours, likeness, crowd)
+        return _Attempt(
+            Result.judged(frame, found, confidence, view.box, diagnostics(odds, view)),
+            colours,
+            likeness,
+            crowd,
+        )
 
     def _colours(self, view: View, outline: Outline) -> np.ndarray:
-        return np.asarray(evidence.colours_of(view.picture, view.seen, outline.distance(view.box, view.seen.shape)))
+        return np.asarray(
+            evidence.colours_of(view.picture, view.seen, outline.distance(view.box, view.seen.shape))
+        )

@@ -83,7 +83,9 @@ class Crowd(NamedTuple):
         merged = np.array([self._closest(np.roll(predicted, -i, 0)) < MERGED for i in range(len(places))])
         found = [self._nearest(anywhere if m else peaks, p) for m, p in zip(merged, places, strict=True)]
         if found[0] is None and near:
-            return self._replace(places=self.places[:1], velocities=self.velocities[:1]).moved(before, after, shape)
+            return self._replace(places=self.places[:1], velocities=self.velocities[:1]).moved(
+                before, after, shape
+            )
         kept = [0] + [i for i in range(1, len(places)) if found[0] is not None and found[i] is not None]
         for i in kept[0 if near else 1 :]:
             places[i] = found[i]
@@ -107,7 +109,9 @@ class Crowd(NamedTuple):
         box, step, _, inside = self.template
         distance = signed_distance(np.pad(inside, RIM + 1))
         own, *rivals = (
-            Patch(box.padded((RIM + 1) * step).shifted(*place), distance).resample(window, size, outside=-RIM - 1)
+            Patch(box.padded((RIM + 1) * step).shifted(*place), distance).resample(
+                window, size, outside=-RIM - 1
+            )
             for place in self.places.tolist()
         )
         return (np.max(rivals, 0) > np.maximum(own, -RIM)) & (own < -0.5)

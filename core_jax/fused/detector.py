@@ -140,7 +140,9 @@ class Detector:
         memories = [t.memory if expected is None else _slid(t, _place(expected, window)) for t in traces]
         return self.network.recall(self.encode(frame, window), memories, ages)
 
-    def look(self, frame: int, expected: Box, bank: Bank, crowd: Crowd | None = None) -> tuple[Sighting, Trace]:
+    def look(
+        self, frame: int, expected: Box, bank: Bank, crowd: Crowd | None = None
+    ) -> tuple[Sighting, Trace]:
         """Find the object near `expected`, growing the window while the mask meets its edge."""
         window = self.window(expected, frame)
         for growths in range(MOST_GROWTHS + 1):
@@ -201,7 +203,9 @@ def extent(prediction: Prediction, window: Box, candidate: int | None = None) ->
     logits = prediction.logits[prediction.choice if candidate is None else candidate]
     box = bounds((logits > 0) & (prediction.presence > 0))
     rows, columns = window.height / logits.shape[0], window.width / logits.shape[1]
-    return Box(window.top + box.top * rows, window.left + box.left * columns, box.height * rows, box.width * columns)
+    return Box(
+        window.top + box.top * rows, window.left + box.left * columns, box.height * rows, box.width * columns
+    )
 
 
 def _place(box: Box, window: Box) -> np.ndarray:

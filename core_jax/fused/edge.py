@@ -62,7 +62,9 @@ def _along_outline(phi: np.ndarray, picture: np.ndarray) -> np.ndarray:
     phi, picture = (cv2.copyMakeBorder(image, *rims, cv2.BORDER_REPLICATE) for image in (phi, picture))
     cores = sliding_window_view(phi[HALO:, HALO:], (CORE, CORE), writeable=True)[::CORE, ::CORE]
     near = np.abs(phi[HALO:-HALO, HALO:-HALO]) < 1 + MOST_SHIFT
-    rows, columns = np.nonzero(near.reshape(-1, CORE, near.shape[1]).any(1).reshape(len(cores), -1, CORE).any(2))
+    rows, columns = np.nonzero(
+        near.reshape(-1, CORE, near.shape[1]).any(1).reshape(len(cores), -1, CORE).any(2)
+    )
     tiles, colours = (sliding_window_view(a, (TILE, TILE), (0, 1))[::CORE, ::CORE] for a in (phi, picture))
     batches = np.resize(np.arange(rows.size), (-(-rows.size // BATCH), BATCH))
     evolved = [_evolved(tiles[rows[at], columns[at]], colours[rows[at], columns[at]]) for at in batches]
@@ -78,7 +80,9 @@ def _evolved(start: Float[Array, "n t t"], picture: UInt8[Array, "n 3 t t"]) -> 
     α is each pixel's posterior: where its colour lies between the local means of the two sides.
     """
     colour = picture.astype(jnp.float32) - 128
-    sides = jnp.stack([jnp.clip(sign * start - 0.5, 0, 1) * jnp.exp(-jnp.abs(start) / 2) for sign in (1, -1)], 1)
+    sides = jnp.stack(
+        [jnp.clip(sign * start - 0.5, 0, 1) * jnp.exp(-jnp.abs(start) / 2) for sign in (1, -1)], 1
+    )
     sums = _blurred(jnp.concatenate([sides[:, :1] * colour, sides[:, 1:] * colour, sides], 1), 2.2)
     inside, outside = sums[:, :3] / (sums[:, 6:7] + 1e-6), sums[:, 3:6] / (sums[:, 7:] + 1e-6)
     contrast = _dot(inside - outside, inside - outside)

@@ -77,10 +77,14 @@ def after_last_frame(
     near, far = jnp.clip(last.shape / 3, -1, 1), jnp.clip(last.shape / 16, -1, 1)
     inside = seen * (last.shape > 0)
     fit = (inside / (1 + (last.error / 3) ** 2)).sum() / (inside.sum() + 1)
-    shape = 0.47 * near + match * (1.7 * far + near * fit**2) - 0.3 * jnp.clip(-last.shape / 16 - 1, 0, 3) - 0.55
+    shape = (
+        0.47 * near + match * (1.7 * far + near * fit**2) - 0.3 * jnp.clip(-last.shape / 16 - 1, 0, 3) - 0.55
+    )
 
     moving = binned([jnp.log2(1 + 2 * last.speed) / 6, jnp.log2(1 + last.still_error / 2) / 6], MOTION_BINS)
-    motions = local_counts(moving, last.shape > 0, seen * jnp.minimum(jnp.abs(last.shape) / 4, 1), MOTION_BINS)
+    motions = local_counts(
+        moving, last.shape > 0, seen * jnp.minimum(jnp.abs(last.shape) / 4, 1), MOTION_BINS
+    )
     uncovered = (last.still_shape > 0) * (1 - match)
     motion = 0.45 * global_odds(normalised(motions), moving) + 0.6 * _covering(last) - 0.4 * uncovered
 

@@ -45,7 +45,9 @@ def local_counts(
     for count in bins[1:]:
         across = np.kron(across, gaussian_matrix(count, BIN_BLUR))
     counts = (counts.reshape(-1, rest) @ across).reshape(-1, bins[0], rest)
-    return jnp.einsum("ab,nbr->nar", gaussian_matrix(bins[0], BIN_BLUR), counts).reshape(2, CELLS, CELLS, total)
+    return jnp.einsum("ab,nbr->nar", gaussian_matrix(bins[0], BIN_BLUR), counts).reshape(
+        2, CELLS, CELLS, total
+    )
 
 
 def local_odds(

@@ -69,7 +69,9 @@ class Template(NamedTuple):
         # Σ w·(scene − own)², as one correlation over the scene's three colours and its energy.
         weighted = weights[..., None] * own
         energy = np.einsum("hwc,hwc->hw", scene, scene)
-        sums = cv2.matchTemplate(np.dstack([scene, energy]), np.dstack([-2 * weighted, weights]), cv2.TM_CCORR)
+        sums = cv2.matchTemplate(
+            np.dstack([scene, energy]), np.dstack([-2 * weighted, weights]), cv2.TM_CCORR
+        )
         return np.maximum(sums + np.vdot(weighted, own), 0) / (3 * weights.sum())
 
 

@@ -50,7 +50,9 @@ class Marker:
             answer = self._settled(self._corrected(frame, prompt.prior, clicks, guide))
             found = answer if P["whole"] else _near_strokes(prompt.prior, answer, inside, outside, shape)
         elif first is not None:
-            found = self._settled(self._fresh(frame, None, (clicks[first], *clicks[:first], *clicks[first + 1 :])))
+            found = self._settled(
+                self._fresh(frame, None, (clicks[first], *clicks[:first], *clicks[first + 1 :]))
+            )
         return found.joined(inside).without(outside)
 
     def _fresh(self, frame: int, box: Box | None, clicks: tuple[Click, ...]) -> Sighting:
@@ -67,7 +69,9 @@ class Marker:
             return self._answer(frame, detector.window(box, frame), box, clicks, None)
         dot = Box(clicks[-1].row, clicks[-1].column, 1, 1)
         if box is None and len(clicks) == 1:
-            window = self._roomy(self._answer(frame, detector.whole(frame), None, clicks, None).box, dot, frame)
+            window = self._roomy(
+                self._answer(frame, detector.whole(frame), None, clicks, None).box, dot, frame
+            )
         else:
             before = self._refined(frame, box, clicks[:-1])
             window = before.logits.box
@@ -94,7 +98,9 @@ class Marker:
         prediction = detector.network.decode(encoding, _in(clicks, window, detector), local, prior)
         return _best(prediction, frame, window, clicks, box)
 
-    def _corrected(self, frame: int, prior: Outline, clicks: tuple[Click, ...], guide: Anchor | None) -> Sighting:
+    def _corrected(
+        self, frame: int, prior: Outline, clicks: tuple[Click, ...], guide: Anchor | None
+    ) -> Sighting:
         detector, region = self._detector, prior.box
         for click in clicks:
             if click.positive and not _holds(region.padded(0.1 * region.area**0.5), click):
@@ -105,19 +111,25 @@ class Marker:
         else:
             encoding = detector.recalled(frame, window, region, Bank([detector.marked(guide)]))
         before = 4 * as_logits(prior, window, detector.mask_size).clip(-2, 2)
-        prediction = detector.network.decode(encoding, _in(clicks, window, detector), prior=before if P["prior"] else None)
+        prediction = detector.network.decode(
+            encoding, _in(clicks, window, detector), prior=before if P["prior"] else None
+        )
         return _best(prediction, frame, window, clicks, None)
 
     def _settled(self, sighting: Sighting) -> Outline:
         if not sighting.found:
             return Outline.empty()
         frames, settings = self._detector.frames, self._settings
-        view, logits = seen_in(frames, sighting, window_around(sighting.box, MARGIN, LEAST_WINDOW), settings.grid)
+        view, logits = seen_in(
+            frames, sighting, window_around(sighting.box, MARGIN, LEAST_WINDOW), settings.grid
+        )
         odds = evidence.on_detector_frame(view.picture, view.seen, logits, settings.colour)
         return settled(odds, view, frames(sighting.frame), settings)
 
 
-def _best(prediction: Prediction, frame: int, window: Box, clicks: tuple[Click, ...], box: Box | None) -> Sighting:
+def _best(
+    prediction: Prediction, frame: int, window: Box, clicks: tuple[Click, ...], box: Box | None
+) -> Sighting:
     """Of the network's candidates, the one that it trusts most among those that fit the hints."""
     prediction = prediction._replace(presence=np.array(10.0))
     inside = prediction.logits > 0
@@ -125,17 +137,23 @@ def _best(prediction: Prediction, frame: int, window: Box, clicks: tuple[Click, 
     merits = prediction.ious + 0.03 * (np.arange(len(inside)) == prediction.choice)
     local = [_click_in(click, window, inside.shape[-1]) for click in clicks if _holds(window, click)]
     for click in local:
-        merits += 0.5 / len(local) * (inside[:, int(click.row + 0.5), int(click.column + 0.5)] == click.positive)
+        merits += (
+            0.5 / len(local) * (inside[:, int(click.row + 0.5), int(click.column + 0.5)] == click.positive)
+        )
     if box is not None:
         merits += [2 * found.overlap(box) for found in boxes]
     elif len(clicks) == 1:
         areas = inside.sum((1, 2)) * (inside.mean((1, 2)) < 0.5)
         merits += P["bonus"] * np.sqrt(areas / max(areas.max(), 1))
     best = int(merits.argmax())
-    return Sighting(frame, Patch(window, prediction.logits[best]), boxes[best], float(prediction.ious[best]), 10.0)
+    return Sighting(
+        frame, Patch(window, prediction.logits[best]), boxes[best], float(prediction.ious[best]), 10.0
+    )
 
 
-def _near_strokes(prior: Outline, answer: Outline, inside: Outline, outside: Outline, frame: tuple[int, ...]) -> Outline:
+def _near_strokes(
+    prior: Outline, answer: Outline, inside: Outline, outside: Outline, frame: tuple[int, ...]
+) -> Outline:
     """The prior with only those of the answer's changes that a stroke touches: the rest was not in question."""
     crop = prior.joined(answer).crop
     before, after = prior.steps_in(crop) > 0, answer.steps_in(crop) > 0
@@ -153,7 +171,9 @@ def _along(strokes: Outline, positive: bool) -> list[Click]:
     for part in range(1, min(count, 5)):
         pixels = np.argwhere(parts == part)
         along = pixels[np.argsort(pixels[:, np.ptp(pixels, axis=0).argmax()], kind="stable")]
-        for row, column in along[((np.arange(CLICKS_A_STROKE) + 0.5) / CLICKS_A_STROKE * len(along)).astype(int)]:
+        for row, column in along[
+            ((np.arange(CLICKS_A_STROKE) + 0.5) / CLICKS_A_STROKE * len(along)).astype(int)
+        ]:
             clicks.append(Click(float(row + strokes.top), float(column + strokes.left), positive))
     return clicks
 

@@ -78,7 +78,9 @@ class Scout:
         here = _Visit(state.last, state.recent[0])
         if state.past_cut or not frames:
             gone = Sighting.nothing(frames[-1] if frames else state.last.frame + span.direction)
-            leg = self._leg([here, _Visit(gone, self._detector.blank)], np.zeros((max(len(frames), 1) + 1, 2)))
+            leg = self._leg(
+                [here, _Visit(gone, self._detector.blank)], np.zeros((max(len(frames), 1) + 1, 2))
+            )
             return state._replace(last=gone, past_cut=True), leg
         crowds = self._crowds(state, frames)
         bank = Bank(self._detector.anchors(span), state.recent)
@@ -122,7 +124,9 @@ class Scout:
         if not sighting.found:
             return crowd._replace(places=crowd.places[:1], velocities=crowd.velocities[:1])
         on_course = followed and sighting.box.intersection(crowd.box).area
-        return (crowd.renewed if on_course else Crowd.alone)(self._frames(sighting.frame), sighting.silhouette)
+        return (crowd.renewed if on_course else Crowd.alone)(
+            self._frames(sighting.frame), sighting.silhouette
+        )
 
     def _visit(self, span: Span, state: ScoutState, frame: int, crowd: Crowd, bank: Bank) -> _Visit:
         """Look where the object should be, and failing that wherever it might be."""
@@ -164,7 +168,10 @@ class Scout:
         if a.found and b.found:
             stretch = Stretch.between(self._frames, a, b, path, AGREEMENT_GRID)
             view = stretch.view(half)
-            masks = [carried(logits, dense_flow(view.picture, source.picture)) > 0 for source, logits in stretch.ends]
+            masks = [
+                carried(logits, dense_flow(view.picture, source.picture)) > 0
+                for source, logits in stretch.ends
+            ]
             agreement = overlap(masks[0] & view.seen, masks[1] & view.seen)
             if (1 - agreement) * count <= self._settings.tolerance:
                 return [end._replace(agreement=agreement)]

@@ -11,11 +11,16 @@ class ClassicSettings(Settings):
     """The stages that need no network."""
 
     grid: int = Field(
-        256, ge=96, le=512, multiple_of=32,
+        256,
+        ge=96,
+        le=512,
+        multiple_of=32,
         description="Side of the window in which flow, colour and the cut work, in pixels. Larger keeps thinner parts.",
     )
     smoothness: float = Field(
-        2.0, ge=0, le=20,
+        2.0,
+        ge=0,
+        le=20,
         description="Cost of a pixel of outline away from edges, in log-odds. Larger is rounder; 0 skips the cut.",
     )
     colour: float = Field(
@@ -41,14 +46,22 @@ class AutoSettings(ClassicSettings):
     """The same stages, and how often and how closely the network looks."""
 
     detector_size: int = Field(
-        384, ge=128, le=1024, multiple_of=32,
+        384,
+        ge=128,
+        le=1024,
+        multiple_of=32,
         description="Side of the network's window, in pixels. Larger is more exact and slower.",
     )
     longest_gap: int = Field(
-        6, ge=1, le=12, description="Most frames from one detector frame to the next. 1 runs it on every frame."
+        6,
+        ge=1,
+        le=12,
+        description="Most frames from one detector frame to the next. 1 runs it on every frame.",
     )
     tolerance: float = Field(
-        0.6, ge=0, le=12,
+        0.6,
+        ge=0,
+        le=12,
         description="Disagreement of the shapes carried from two detector frames, times the frames between them, "
         "past which the network looks between them too. Smaller is more exact and slower.",
     )

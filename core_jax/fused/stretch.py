@@ -35,7 +35,14 @@ class Stretch(NamedTuple):
             path = path + np.linspace(0, np.subtract(last.box.centre, predicted.centre), len(path))
         window = window_around(first.box.union(last.box.shifted(*(-path[-1]).tolist())), MARGIN, LEAST_WINDOW)
         moved = window.shifted(*path[-1].tolist())
-        return cls(frames, first, last, path, window, (seen_in(frames, first, window, side), seen_in(frames, last, moved, side)))
+        return cls(
+            frames,
+            first,
+            last,
+            path,
+            window,
+            (seen_in(frames, first, window, side), seen_in(frames, last, moved, side)),
+        )
 
     def frame(self, step: int) -> int:
         return self.first.frame + (step if self.last.frame > self.first.frame else -step)

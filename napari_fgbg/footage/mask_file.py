@@ -89,7 +89,11 @@ def _tiff(path: Path, size: tuple[int, int] | None) -> MaskFile:
             table = np.vstack([table, np.full(table.shape[1], 255)]).T.astype(np.uint8)
             return MaskFile(turn.upright(table[pixels]), turn.upright(pixels))
         # tifffile marks an array of booleans as white on zero too, but means its values.
-        if kind == tifffile.PHOTOMETRIC.MINISWHITE and pixels.dtype == bool and page.software != "tifffile.py":
+        if (
+            kind == tifffile.PHOTOMETRIC.MINISWHITE
+            and pixels.dtype == bool
+            and page.software != "tifffile.py"
+        ):
             pixels = ~pixels
         pixels = np.moveaxis(pixels, 0, -1) if page.axes.startswith("S") else np.atleast_3d(pixels)
         return MaskFile(turn.upright(pixels), lossy=page.compression == tifffile.COMPRESSION.JPEG)

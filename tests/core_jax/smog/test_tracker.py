@@ -30,7 +30,9 @@ def overlaps(results, labels):
 
 
 def summary(results):
-    return [(r.frame, r.state, r.confidence, r.window, r.outline.crop, r.outline.steps.tobytes()) for r in results]
+    return [
+        (r.frame, r.state, r.confidence, r.window, r.outline.crop, r.outline.steps.tobytes()) for r in results
+    ]
 
 
 @pytest.mark.parametrize(("at", "last", "expected"), [(0, 23, range(1, 24)), (15, 0, range(14, -1, -1))])

@@ -86,7 +86,7 @@ class Destination:
             return [Output(job.numbers, self._namer(kind.name + kind.suffix))]
         if not kind.is_sequence and len(job.numbers) > MOST_MOVIES:
             raise FgbgError(
-                f"{len(job.numbers)} objects would need as many movies, and the limit is {MOST_MOVIES} at once. "
+                f"{len(job.numbers)} objects would need as many movies, past the limit of {MOST_MOVIES}. "
                 f"Export fewer, or give a {kind.suffix} name to have them in one."
             )
         names = file_names(job.things)

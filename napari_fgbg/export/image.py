@@ -14,6 +14,7 @@ PNG_END = b"IEND\xae\x42\x60\x82"
 def write_image(kind: str, path: Path, spec: oiio.ImageSpec, strips: Iterable[np.ndarray]) -> None:
     """`strips` are (rows, W, channels), from the top down."""
     output = oiio.ImageOutput.create(kind)
+    assert output is not None, "PNG and EXR are built in"
     try:
         written, top = output.open(str(path), spec), spec.y
         for strip in strips:

@@ -55,7 +55,8 @@ class Job(NamedTuple):
             ]
             more = f"; and {len(late) - 3} more objects" if len(late) > 3 else ""
             raise FgbgError(
-                f"Frames are untracked or stale: {'; '.join(named)}{more}. Track them, or export another range."
+                f"Frames are untracked or stale: {'; '.join(named)}{more}. "
+                "Track them, or export another range."
             )
 
     @property

@@ -60,5 +60,7 @@ class Ffv1Writer(_MovieWriter):
     def _frame(self, encoder: Encoder, image: Patch) -> av.VideoFrame:
         rgba = quantised(image, self.job.clip.frame_size, 4, self.job.bits)
         if self.job.bits == 8:
-            return av.VideoFrame.from_ndarray(cv2.cvtColor(rgba, cv2.COLOR_RGBA2BGRA), "bgra")
+            return av.VideoFrame.from_ndarray(
+                np.asarray(cv2.cvtColor(rgba, cv2.COLOR_RGBA2BGRA), np.uint8), "bgra"
+            )
         return encoder.frame(rgba[..., channel] for channel in (1, 2, 0, 3))

@@ -40,7 +40,7 @@ def check_destination(
     frames: range | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Raise what `export` would about its settings and `out`. Nothing need be tracked, and nothing is made."""
+    """Raise what `export` would about its settings and `out`. Nothing need be tracked or is made."""
     with _reported(out):
         Destination(Job.of(source, settings, objects, frames), out).check(overwrite=overwrite)
 

@@ -11,7 +11,7 @@ from napari_fgbg.export.stage import Stage
 
 
 class Writer:
-    """`compute` runs on the caller's thread, and `write` on another, a frame or two behind it and in order."""
+    """`compute` runs on the caller's thread, and `write` on another, in order, a frame or two behind."""
 
     def __init__(self, job: Job, stage: Stage) -> None:
         self.job, self.stage = job, stage

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 import av
 import cv2
 import numpy as np
@@ -37,7 +39,7 @@ def colour_tags(frame: av.VideoFrame) -> tuple[int, int]:
 
 def plane_array(plane: av.video.plane.VideoPlane, dtype: type[np.generic]) -> np.ndarray:
     """A writable (H, W) view of one plane of a frame."""
-    return np.frombuffer(plane, dtype).reshape(plane.height, -1)[:, : plane.width]
+    return np.frombuffer(cast(memoryview, plane), dtype).reshape(plane.height, -1)[:, : plane.width]
 
 
 class Converter:

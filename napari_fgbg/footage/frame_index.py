@@ -77,7 +77,7 @@ class FrameIndex:
             return self._indices.get(key)
 
     def starts(self, index: int) -> Iterator[tuple[int, Entry | None]]:
-        """Frames, with their keyframe packets, to reach `index` from; best first. None is the file's start."""
+        """Frames, with their keyframe packets, to reach `index` from, best first. None is the start."""
         place = bisect.bisect_right(self._starts, index, key=lambda start: start[0]) - 1
         return (self._starts[each] for each in (*range(place, max(place - 3, 0), -1), 0))
 

@@ -30,9 +30,9 @@ class ImageFile:
             self._check_png()
         hints = oiio.ImageSpec()
         hints["oiio:UnassociatedAlpha"] = 1
-        self._input = oiio.ImageInput.open(str(path), hints)
-        if self._input is None:
+        if (opened := oiio.ImageInput.open(str(path), hints)) is None:
             raise self._unreadable(oiio.geterror())
+        self._input = opened
         self._spec = spec = self._input.spec()
         self.kind: str = self._input.format_name()
         if self.kind == "webp" and spec.get_int_attribute("oiio:Movie"):

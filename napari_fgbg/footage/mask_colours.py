@@ -35,7 +35,8 @@ def blended_colours(colours: np.ndarray) -> np.ndarray | None:
     """
     flat = _variation(colours) <= NOISE
     found, counts = np.unique(packed(colours[flat]), return_counts=True)
-    rest, inks = _unpacked(found[np.argsort(-counts, kind="stable")]), []
+    rest = _unpacked(found[np.argsort(-counts, kind="stable")])
+    inks: list[np.ndarray] = []
     for _ in range(2 * MOST_BLENDED_COLOURS):
         if not len(rest):
             break

@@ -85,7 +85,8 @@ def _tiff(path: Path, size: tuple[int, int] | None) -> MaskFile:
             return _image(path, size)
         pixels = page.asarray()
         if kind == tifffile.PHOTOMETRIC.PALETTE and pixels.dtype == np.uint8 and pixels.ndim == 2:
-            table = page.colormap >> (8 if page.colormap.max() > 255 else 0)
+            table = np.asarray(page.colormap)
+            table = table >> (8 if table.max() > 255 else 0)
             table = np.vstack([table, np.full(table.shape[1], 255)]).T.astype(np.uint8)
             return MaskFile(turn.upright(table[pixels]), turn.upright(pixels))
         # tifffile marks an array of booleans as white on zero too, but means its values.

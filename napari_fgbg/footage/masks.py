@@ -40,7 +40,7 @@ def read_labels(path: str | os.PathLike[str], size: tuple[int, int] | None = Non
         return _labels(mask.pixels, what, lossy=mask.lossy)
     # Programs that shrink files give a palette to mattes too, and put it in any order.
     colours, alpha = mask.pixels[..., :3], mask.pixels[..., 3]
-    clear = alpha == 0 if alpha.min() == 0 else ~colours.any(axis=2)
+    clear = (alpha if alpha.min() == 0 else packed(colours)) == 0
     shuffled = clear.any() and not clear[mask.indices == 0].any()
     soft = _is_soft(packed(colours)) or _is_soft(alpha)
     if shuffled or soft or (colours[~clear] == 255).all():
@@ -145,7 +145,7 @@ def _plateau(levels: np.ndarray, low: int, high: int, share: float = 0) -> int |
 
 
 def _is_soft(values: np.ndarray) -> bool:
-    """Whether the values between the least and the greatest come from blending or noise, and are no labels."""
+    """Whether the values between the least and the greatest come from blending or noise."""
     exact = values.astype(np.float32)
     between = (exact > exact.min()) & (exact < exact.max())
     if not between.any():
@@ -175,7 +175,7 @@ def _checked(labels: np.ndarray, what: str) -> np.ndarray:
         bad = low if low < 0 else high
         raise FgbgError(f"{what} holds the value {bad}. Number objects from 1 to {MAX_LABEL:,}, on 0.")
     labels = labels.astype(np.uint8 if high < 256 else np.uint16)
-    check_objects(np.count_nonzero(np.bincount(labels.ravel())[1:]), what)
+    check_objects(int(np.count_nonzero(np.bincount(labels.ravel())[1:])), what)
     return labels
 
 

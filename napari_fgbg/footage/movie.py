@@ -134,7 +134,8 @@ class _Decoder:
             except av.FFmpegError:
                 continue
         raise FgbgError(
-            f"Frame {index} of {self._path} is damaged or missing. Copy the movie again, or work on other frames."
+            f"Frame {index} of {self._path} is damaged or missing. "
+            "Copy the movie again, or work on other frames."
         )
 
     def _identified(self) -> Iterator[tuple[int, av.VideoFrame]]:

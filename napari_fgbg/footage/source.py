@@ -25,8 +25,8 @@ class Format(NamedTuple):
 
     `bits` is the depth as stored, which `dtype` may exceed. `linear` values are proportional to light;
     `video` values span their type from black to white. `origin` is the (row, column) of an EXR's
-    display window, and `timecode` is the first frame's. `tags` are the codes of the primaries and the transfer
-    curve (ITU-T H.273): BT.709's, unless a movie is of wide gamut or high dynamic range. A `movie`
+    display window, and `timecode` is the first frame's. `tags` are the codes of the primaries and the
+    transfer curve (ITU-T H.273): BT.709's, unless a movie is of wide gamut or high dynamic range. A `movie`
     is meant to be played at its rate, however slow.
     """
 

@@ -68,7 +68,7 @@ def is_stack(path: Path) -> bool:
         check_page(first, path)
         if first.photometric == tifffile.PHOTOMETRIC.MINISBLACK and first.samplesperpixel > 2:
             return True
-        if tiff.pages.is_multipage and not tiff.pages.get(1).keyframe.is_reduced:
+        if tiff.pages.is_multipage and not tiff.pages.get(1).aspage().is_reduced:
             return True
         return tiff.series[0].size > first.size
 
@@ -145,8 +145,9 @@ def _only_series(tiff: tifffile.TiffFile, path: Path) -> Any:
         for page in (level.keyframe for level in each.levels if not level.keyframe.is_subifd):
             if page.shape != first.keyframe.shape and not page.is_reduced:
                 raise FgbgError(
-                    f"Frame {page.index} of {path} is {page.imagewidth}×{page.imagelength}, but the stack starts "
-                    f"at {first.keyframe.imagewidth}×{first.keyframe.imagelength}. Make all frames one size."
+                    f"Frame {page.index} of {path} is {page.imagewidth}×{page.imagelength}, but the stack "
+                    f"starts at {first.keyframe.imagewidth}×{first.keyframe.imagelength}. "
+                    "Make all frames one size."
                 )
     if others:
         raise FgbgError(f"{path} holds {len(others) + 1} separate series. Save the one to track by itself.")
@@ -157,7 +158,7 @@ def _check_palette(tiff: tifffile.TiffFile, path: Path) -> None:
     """A microscope's colour table only displays measurements. In a drawing's, the numbers mean nothing."""
     page = tiff.pages.first
     if page.photometric == tifffile.PHOTOMETRIC.PALETTE and not (tiff.is_imagej or tiff.is_ome):
-        brightness = np.sum(page.colormap, axis=0, dtype=np.int64)
+        brightness = np.asarray(page.colormap, np.int64).sum(axis=0)
         if (np.diff(brightness) < 0).any():
             raise FgbgError(f"{path} is a stack in indexed colour. Save it as RGB or grey.")
 

@@ -14,7 +14,7 @@ from napari_fgbg.footage.source import Format
 HEADROOM = 0.5
 """A stretch leaves up to this share of its span beyond the percentiles, so small extremes stay distinct."""
 DARK, DARK_GAMMA = 0.1, 0.5
-"""Where the median lies in this lowest share of a stretch, as in fluorescence, a root brings out dim objects."""
+"""If the median is in this lowest share of a stretch, as in fluorescence, a root brings out dim objects."""
 STRIP = 64
 """Rows mapped at a time, which keeps temporary arrays small."""
 
@@ -22,9 +22,9 @@ STRIP = 64
 class Tone(NamedTuple):
     """`low` becomes black and `high` white.
 
-    The mapping is a straight line raised to `gamma`, except for linear light, which has an `exposure`. There, with
-    x = exposure · value and w = exposure · high, it is sRGB(x (1 + x / w²) / (1 + x)): plain sRGB when
-    w is 1, and otherwise a shoulder that keeps highlights apart (Reinhard et al., 2002, eq. 4).
+    The mapping is a straight line raised to `gamma`, except for linear light, which has an `exposure`.
+    There, with x = exposure · value and w = exposure · high, it is sRGB(x (1 + x / w²) / (1 + x)): plain
+    sRGB when w is 1, and otherwise a shoulder that keeps highlights apart (Reinhard et al., 2002, eq. 4).
     """
 
     low: float

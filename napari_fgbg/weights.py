@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError
@@ -14,8 +16,11 @@ from napari_fgbg.errors import FgbgError
 REPOSITORY = "facebook/sam2.1-hiera-tiny"
 REVISION = "de431c4043854a71d8101e17995dfe596bf101a5"
 FILE_NAME = "model.safetensors"
+FILE_BYTES = 155_908_064
 LAYOUT_DIGEST = "14bb776ad3dbbc83"
 """`_layout_digest` of that file. Fine-tuned weights of the same architecture have it too."""
+ANSWER_SECONDS = 10.0
+"""A hub that is silent for this long counts as out of reach."""
 
 
 class NoWeightsError(FgbgError):
@@ -43,13 +48,33 @@ def load_weights(folder: Path | None = None) -> dict[str, np.ndarray]:
 def weights_file(folder: Path | None = None) -> Path:
     """Where the weights are. Only if no folder is named and the cache lacks them is the network used."""
     if folder is None:
-        return _cached() or _downloaded()
+        return _cached() or download()
     path = Path(folder) / FILE_NAME
     if not path.is_file():
         raise FgbgError(
             f"There is no {FILE_NAME} in '{folder}': name a folder with that file of {REPOSITORY}."
         )
     return path
+
+
+def download(progress: Callable[[int, int], None] | None = None) -> Path:
+    """Fetch the weights into the cache.
+
+    `progress` is told the bytes so far and in all. Without it a terminal shows the hub's own bar.
+    """
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+
+    bar = _bar_for(progress) if progress else None
+    try:
+        # A download retries an unreachable hub for minutes, and logs each try. This asks once.
+        get_hf_file_metadata(hf_hub_url(REPOSITORY, FILE_NAME, revision=REVISION), timeout=ANSWER_SECONDS)
+        return Path(hf_hub_download(REPOSITORY, FILE_NAME, revision=REVISION, tqdm_class=bar))
+    except Exception as error:  # The hub's, its HTTP client's and the disk's errors share no narrower base.
+        cause = getattr(error, "strerror", None) or type(error).__name__
+        raise NoWeightsError(
+            f"The weights of {REPOSITORY} (156 MB) are not on this machine and could not be downloaded "
+            f"({cause}): go online, name their folder with --weights, or use --method classic."
+        ) from error
 
 
 def _cached() -> Path | None:
@@ -59,16 +84,22 @@ def _cached() -> Path | None:
     return Path(found) if isinstance(found, str) else None
 
 
-def _downloaded() -> Path:
-    from huggingface_hub import hf_hub_download
+def _bar_for(progress: Callable[[int, int], None]) -> Any:
+    """A class of progress bar that draws nothing. The hub may keep two, of bytes received and written."""
+    from huggingface_hub.utils import tqdm
 
-    try:
-        return Path(hf_hub_download(REPOSITORY, FILE_NAME, revision=REVISION))
-    except Exception as error:  # The hub's, its HTTP client's and the disk's errors share no narrower base.
-        raise NoWeightsError(
-            f"The weights of {REPOSITORY} (156 MB) are not on this machine and could not be downloaded "
-            f"({type(error).__name__}): go online, name their folder with --weights, or use --method classic."
-        ) from error
+    class Bar(tqdm):
+        furthest = 0
+
+        def __init__(self, **options: Any) -> None:
+            super().__init__(**options | {"disable": True})
+
+        def update(self, n: float | None = 1) -> None:
+            self.n += n
+            Bar.furthest = max(Bar.furthest, self.n)
+            progress(Bar.furthest, FILE_BYTES)
+
+    return Bar
 
 
 def _layout_digest(weights: dict[str, np.ndarray]) -> str:

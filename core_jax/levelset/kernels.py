@@ -19,7 +19,7 @@ from core_jax.levelset.settings import LevelSetSettings
 Colours = Float[Array, " colours"]
 
 SETTLING_ROUNDS, SETTLING_STEPS = 10, 10
-"""On an anchor, the histograms are measured this many times, with this many steps of the splits after each."""
+"""On an anchor, histograms are measured this many times, each followed by this many steps of the splits."""
 
 
 class Evidence(NamedTuple):

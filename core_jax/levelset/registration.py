@@ -37,7 +37,7 @@ class _Search(NamedTuple):
     step: Float[Array, " 3"]
     stride: Array
     travel: Array
-    count: Array
+    taken: Array
 
 
 def step_jacobian(phi: Grid, slope: tuple[Grid, Grid]) -> Jacobian:
@@ -80,12 +80,12 @@ def register(phi: Embeddings, posteriors: Posteriors, steps: int) -> Pose:
         scale = jnp.clip(search.pose[0] / (1 + step[0]), 1 / MOST_SCALING, MOST_SCALING)
         pose = jnp.concatenate([scale[None], search.pose[1:] - scale * step[1:]])
         travel = jnp.abs((pose - search.pose) * jnp.array([max(size) / 2, 1, 1])).max()
-        return _Search(pose, step, stride, travel, search.count + 1)
+        return _Search(pose, step, stride, travel, search.taken + 1)
 
     start = _Search(
         jnp.array([1.0, 0, 0]), jnp.zeros(3), jnp.array(1 / LONGER), jnp.array(jnp.inf), jnp.array(0)
     )
-    return jax.lax.while_loop(lambda now: (now.travel > CONVERGED) & (now.count < steps), newton, start).pose
+    return jax.lax.while_loop(lambda now: (now.travel > CONVERGED) & (now.taken < steps), newton, start).pose
 
 
 def _centred(count: int) -> Float[Array, " count"]:

@@ -30,7 +30,7 @@ class LevelSetSettings(Settings):
         0.02,
         ge=0,
         le=1,
-        description="Share of the object's colours relearnt each frame. More adapts sooner, and leaks sooner.",
+        description="Share of the object's colours relearnt each frame. More adapts, and leaks, sooner.",
     )
     background_rate: float = Field(
         0.1, ge=0, le=1, description="Share of the surroundings' colours relearnt each frame."

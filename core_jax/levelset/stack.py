@@ -30,7 +30,5 @@ class ShapeStack:
         plane[np.isnan(plane)] = 0.5
         low, high = plane.min(), plane.max()
         if low < -ROUNDING or high > 1 + ROUNDING:
-            raise ValueError(
-                f"the shape stack holds {low:g} to {high:g} at index {frame}; scale it to probabilities in 0..1"
-            )
+            raise ValueError(f"the shape stack holds {low:g} to {high:g} at index {frame}; scale it to 0..1")
         return memory, Patch(Box(0, 0, *plane.shape), plane)

@@ -40,7 +40,7 @@ class Pixels(NamedTuple):
 
 
 def colour_features(rgb: Array) -> Float[Array, "3 n"]:
-    """(r, g, I) of (..., 3) levels in 0..255, less those of middle grey, which keeps float32 moments exact."""
+    """(r, g, I) of (..., 3) levels in 0..255, less those of middle grey, to keep float32 moments exact."""
     red, green, blue = rgb.reshape(-1, 3).T.astype(jnp.float32)
     total = red + green + blue
     chroma = [(channel - total / 3) / (total + DARKNESS) for channel in (red, green)]

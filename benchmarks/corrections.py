@@ -24,7 +24,7 @@ CORRECTIONS = 3
 
 
 def stroke_through_error(mask: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, bool]:
-    """The pixels of a straight stroke along the largest wrong region, and whether they belong to the object."""
+    """A straight stroke along the largest wrong region, and whether it is on the object."""
     regions = []
     for wrong, inside in ((truth & ~mask, True), (mask & ~truth, False)):
         _, parts = cv2.connectedComponents(wrong.view(np.uint8), connectivity=4)

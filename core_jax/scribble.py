@@ -100,6 +100,9 @@ def _fresh(
     depth /= depth.max()
     weights = SMOOTHNESS * contrast_weights(view)
     mask = (allowed if boxed else keep) & ~drop
+    if boxed and drop.any():
+        unwanted = touching(_colour_odds(view, drop, allowed) > 0, drop)
+        mask &= ~unwanted | touching(unwanted, keep)
     # An object fills the middle of its box; this keeps one that looks like its surroundings from vanishing.
     central = 1.5 * np.minimum(depth, 0.6) - 0.2 if boxed else np.zeros_like(depth)
     for _ in range(ROUNDS):

@@ -45,7 +45,7 @@ def make_tracker(
     weights: Path | None = None,
     shape: Any = None,
 ) -> Tracker:
-    """A tracker for one clip. `weights` is the network's folder, and `shape` a (T, H, W) probability stack."""
+    """A tracker for one clip. `weights` is the network's folder; `shape` a (T, H, W) probability stack."""
     settings: Any = settings_for(method, quality, overrides)
     if shape is not None and method != "levelset":
         raise FgbgError(f"only levelset takes a shape stack, and the method is {method!r}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -11,6 +11,9 @@ from core_jax.flow import camera_flow, carried, dense_flow
 from core_jax.fused.view import View
 
 CLEARLY_OUTSIDE = -5.0
+
+Plane = Any
+"""A NumPy array as made here, and a JAX array inside a jitted function."""
 
 
 class Carried(NamedTuple):
@@ -28,14 +31,14 @@ class Carried(NamedTuple):
         How far the flow departs from the camera's, in grid pixels.
     """
 
-    picture: np.ndarray
-    seen: np.ndarray
-    source: np.ndarray
-    shape: np.ndarray
-    error: np.ndarray
-    still_shape: np.ndarray
-    still_error: np.ndarray
-    speed: np.ndarray
+    picture: Plane
+    seen: Plane
+    source: Plane
+    shape: Plane
+    error: Plane
+    still_shape: Plane
+    still_error: Plane
+    speed: Plane
 
 
 def carry(source: View, shape: np.ndarray, target: View, *, bend: bool) -> Carried:

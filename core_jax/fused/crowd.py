@@ -94,7 +94,7 @@ class Crowd(NamedTuple):
         return crowd._joined(peaks, before) if crowd.matches else crowd
 
     def own(self, window: Box, odds: np.ndarray) -> np.ndarray:
-        """(h, w) log-odds on a window, less the look-alikes, and less far islands if the object is in its place."""
+        """(h, w) log-odds on a window, less the look-alikes and any islands far from the object."""
         size = odds.shape[0], odds.shape[1]
         if self.has_rivals:
             odds = np.where(self._claimed(window, size), FAR_OUTSIDE, odds)

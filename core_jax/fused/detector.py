@@ -164,7 +164,7 @@ class Detector:
         return sighting, Trace(memory, _place(box, window))
 
     def _singled_out(self, prediction: Prediction, frame: int, window: Box, crowd: Crowd) -> Prediction:
-        """A prediction less the look-alikes. If it misses an object that is plainly there, the network is shown the object's box."""
+        """A prediction less the look-alikes. One that misses a plain match is redone from its box."""
 
         def own(seen: Prediction) -> Prediction:
             logits = seen.logits.copy()
@@ -213,7 +213,7 @@ def _place(box: Box, window: Box) -> np.ndarray:
 
 
 def _slid(trace: Trace, place: np.ndarray) -> Memory:
-    """The network expects an object near where it last was in the window, so a window that jumps would mislead it."""
+    """The network expects an object near its last place in the window, so memories move with the window."""
     features = trace.memory.features
     rows, columns = np.rint((place - trace.place) * features.shape[:2]).astype(int)
     return trace.memory._replace(features=np.roll(features, (rows, columns), (0, 1)))

@@ -36,7 +36,7 @@ LARGEST_ZOOM = 2.5
 
 
 def sharpened(distance: Patch, frame: np.ndarray) -> Outline:
-    """The outline of a coarse signed distance, in its own pixels, moved onto the edges of a uint8 RGB frame."""
+    """The outline of a coarse signed distance (in its own pixels), moved onto a uint8 RGB frame's edges."""
     if distance.values.max() <= 0:
         return Outline.empty()
     rows, columns = (np.array(distance.box[2:]) / distance.values.shape).tolist()

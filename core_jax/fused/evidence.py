@@ -72,7 +72,7 @@ def colours_of(picture: Picture, seen: Seen, distance: Grid) -> Histograms:
 def after_last_frame(
     picture: Picture, seen: Seen, last: Carried, marked: Histograms, recent: Histograms, colour: float
 ) -> Evidence:
-    """The last mask as the flow carries it, what moves as that did, and the colours of both past and present."""
+    """The last mask as the flow carries it, what moves as that did, and its colours past and present."""
     match = _match(last)
     near, far = jnp.clip(last.shape / 3, -1, 1), jnp.clip(last.shape / 16, -1, 1)
     inside = seen * (last.shape > 0)
@@ -107,6 +107,6 @@ def _covering(side: Carried) -> Array:
 
 
 def _ridges(shape: Grid) -> Grid:
-    """How far a shape stands above its own blur. Thin parts live by this, for colour and the cut wear them away."""
+    """How far a shape stands above its own blur. This saves thin parts from colour and the cut."""
     blur = gaussian_matrix(len(shape), len(shape) / 50)
     return jnp.maximum(shape - blur @ shape @ blur, 0)

@@ -26,7 +26,7 @@ WORTH_ZOOMING = 0.4
 """The network looks again, closer, if that window is under this share of the frame."""
 CLICKS_A_STROKE = 3
 SIZE_BONUS = 0.1
-"""A lone click is ambiguous. The largest candidate gains this over a speck, in the network's expected overlap."""
+"""A lone click is ambiguous. The largest candidate gains this much expected overlap over a speck."""
 P = dict(prior=True, guide=True, whole=False, feed=True, bonus=0.1, zoom=0.6)
 
 
@@ -154,7 +154,7 @@ def _best(
 def _near_strokes(
     prior: Outline, answer: Outline, inside: Outline, outside: Outline, frame: tuple[int, ...]
 ) -> Outline:
-    """The prior with only those of the answer's changes that a stroke touches: the rest was not in question."""
+    """The prior, with only those of the answer's changes that a stroke touches."""
     crop = prior.joined(answer).crop
     before, after = prior.steps_in(crop) > 0, answer.steps_in(crop) > 0
     added = touching(after & ~before, inside.steps_in(crop) > 0)

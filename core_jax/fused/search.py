@@ -53,7 +53,7 @@ def is_look_alike(frames: Frames, frame: int, find: Silhouette, known_frame: int
 
 @functools.cache
 def _compile() -> None:
-    """Search a blank picture, so that losing an object does not start the compiler in the middle of a clip."""
+    """Search a blank picture, so that losing an object does not start the compiler in mid-clip."""
     picture, box = np.zeros((32, 32, 3), np.uint8), Box(8, 8, 16, 16)
     model = smog.fit_model(picture, Outline.from_crop(np.ones(box.size, bool), box, picture.shape), SETTINGS)
     smog.score_boxes(model, picture, [box], SETTINGS)

@@ -15,13 +15,13 @@ class ClassicSettings(Settings):
         ge=96,
         le=512,
         multiple_of=32,
-        description="Side of the window in which flow, colour and the cut work, in pixels. Larger keeps thinner parts.",
+        description="Side of the window for flow, colour and the cut, in pixels. Larger keeps thin parts.",
     )
     smoothness: float = Field(
         2.0,
         ge=0,
         le=20,
-        description="Cost of a pixel of outline away from edges, in log-odds. Larger is rounder; 0 skips the cut.",
+        description="Cost of outline away from edges, in log-odds. Larger is rounder; 0 skips the cut.",
     )
     colour: float = Field(
         1.0,
@@ -62,8 +62,8 @@ class AutoSettings(ClassicSettings):
         0.6,
         ge=0,
         le=12,
-        description="Disagreement of the shapes carried from two detector frames, times the frames between them, "
-        "past which the network looks between them too. Smaller is more exact and slower.",
+        description="Disagreement of the shapes carried from two detector frames, times the frames between "
+        "them, past which the network looks between them too. Smaller is more exact and slower.",
     )
     memories: int = Field(
         3, ge=2, le=7, description="Frames that the network remembers: marked ones first, then recent ones."

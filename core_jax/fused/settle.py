@@ -43,7 +43,7 @@ def settled(evidence: Evidence, view: View, frame: np.ndarray, settings: Classic
 def certainty(evidence: Evidence, view: View) -> float:
     """In 0..1: the area that is surely the object, over the area that may be."""
     odds = np.asarray(evidence.odds)[view.seen]
-    return np.count_nonzero(odds > LIKELY) / max(np.count_nonzero(odds > -LIKELY), 1)
+    return int(np.count_nonzero(odds > LIKELY)) / max(int(np.count_nonzero(odds > -LIKELY)), 1)
 
 
 def diagnostics(evidence: Evidence, view: View) -> Diagnostics:

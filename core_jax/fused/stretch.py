@@ -14,7 +14,7 @@ from core_jax.window import Box, Patch
 MARGIN = 0.15
 LEAST_WINDOW = 48
 ON_COURSE = 0.4
-"""Under this overlap between where the path leads and where the object was seen, the path is bent to reach it."""
+"""A path that ends with less overlap than this with where the object was seen is bent to reach it."""
 
 
 class Stretch(NamedTuple):

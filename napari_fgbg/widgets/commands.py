@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import textwrap
 from collections.abc import Callable
 from typing import NamedTuple
 
 from napari.utils.notifications import show_info
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QHBoxLayout, QPushButton, QWidget
+from qtpy.QtWidgets import QPushButton
 
+from napari_fgbg.widgets.controls import button
 from napari_fgbg.widgets.workspace import Workspace
 
 
@@ -140,27 +139,8 @@ def tooltip(command: Command) -> str:
     return f"{command.tip} ({key_name(command.key)})" if command.key else command.tip
 
 
-def button(label: str, tip: str, run: Callable[[], object] | None = None, name: str = "") -> QPushButton:
-    """A button that leaves the keyboard with the canvas."""
-    made = QPushButton(label, objectName=name)
-    made.setToolTip(textwrap.fill(tip, 70))
-    made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    made.setMinimumWidth(24)
-    if run is not None:
-        made.clicked.connect(lambda: run())
-    return made
-
-
 def command_buttons(space: Workspace, *names: str) -> dict[str, QPushButton]:
     def one(name: str, command: Command) -> QPushButton:
         return button(command.label, tooltip(command), lambda: command.run(space), name)
 
     return {name: one(name, COMMANDS[name]) for name in names}
-
-
-def row(*widgets: QWidget) -> QHBoxLayout:
-    layout = QHBoxLayout()
-    layout.setSpacing(3)
-    for widget in widgets:
-        layout.addWidget(widget)
-    return layout

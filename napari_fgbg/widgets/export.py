@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from napari.layers import Labels
 from napari.utils.notifications import show_info
-from qtpy.QtCore import QEvent, Qt, QTimer, Signal
+from qtpy.QtCore import QEvent, Signal
 from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import (
     QApplication,
@@ -36,7 +36,7 @@ from napari_fgbg.layers.writer import footage_under
 from napari_fgbg.project import Project
 from napari_fgbg.runtime import prepare_jax
 from napari_fgbg.widgets import advice, autosave
-from napari_fgbg.widgets.commands import button, row
+from napari_fgbg.widgets.controls import button, paragraph, present, row, timer, with_tip
 from napari_fgbg.widgets.forms import SettingsForm
 from napari_fgbg.widgets.lane import Lane
 from napari_fgbg.widgets.paintable import PaintableLabels
@@ -69,12 +69,11 @@ class ExportDock(QWidget):
         self._lane.failed.connect(lambda error: self.status.setText(advice.report(error)))
         self._lay_out()
         self._progressed.connect(self._show_progress)
-        self._later = QTimer(self, singleShot=True, interval=0)
-        self._later.timeout.connect(self._list_layers)
+        self._later = timer(self, self._list_layers)
         events = self.viewer.layers.events
         for event in (events.inserted, events.removed, events.renamed):
             event.connect(self._layers_changed)
-        QApplication.instance().aboutToQuit.connect(self._abandon)
+        present(QApplication.instance()).aboutToQuit.connect(self._abandon)
         self._list_layers()
         self._show_options()
 
@@ -118,28 +117,32 @@ class ExportDock(QWidget):
     def cancel(self) -> None:
         self._cancel.set()
 
-    def event(self, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.ParentChange and self.parent() is None:
+    def event(self, event: QEvent | None) -> bool:
+        if present(event).type() == QEvent.Type.ParentChange and self.parent() is None:
             self._abandon()
         return super().event(event)
 
-    def showEvent(self, event: QShowEvent) -> None:
+    def showEvent(self, event: QShowEvent | None) -> None:
         self._show_range()
 
     def _lay_out(self) -> None:
-        self.source, self.scope = QComboBox(placeholderText="No Labels layer yet"), QComboBox()
+        self.source, self.scope = QComboBox(), QComboBox()
+        self.source.setPlaceholderText("No Labels layer yet")
         self.source.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.source.activated.connect(self._source_chosen)
         self.scope.addItems(SCOPES)
-        self.first, self.last = (QSpinBox(toolTip="Source frame numbers, both included.") for _ in range(2))
-        self.place = QLineEdit(toolTip=PLACE_TIP)
-        self.overwrite = QCheckBox("Replace existing files", toolTip="The footage itself is never replaced.")
+        self.first, self.last = (
+            with_tip(QSpinBox(), "Source frame numbers, both included.") for _ in range(2)
+        )
+        self.place = with_tip(QLineEdit(), PLACE_TIP)
+        self.overwrite = with_tip(
+            QCheckBox("Replace existing files"), "The footage itself is never replaced."
+        )
         self.form = SettingsForm(ExportSettings)
         self.form.show_values(ExportSettings(format="exr").model_dump())
         self.form.edited.connect(self._show_options)
-        for index, name in enumerate(FORMATS):
-            self.form.control("format").setItemText(index, FORMATS[name].title)
-        fields = self.form.layout()
+        self.form.name_choices("format", [kind.title for kind in FORMATS.values()])
+        fields = self.form.rows
         for at, field in enumerate(
             (
                 ("Layer", self.source),
@@ -154,8 +157,9 @@ class ExportDock(QWidget):
         fields.addRow(QLabel("Write to"))
         fields.addRow(destination)
         fields.addRow(self.overwrite)
-        self.progress = QProgressBar(format="")
-        self.status = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
+        self.progress = QProgressBar()
+        self.progress.setFormat("")
+        self.status = paragraph()
         self._go = button("Export", "Write the files.", self.start, "start_export")
         self._stop = button("Cancel", "Stop, and leave no files.", self.cancel, "cancel_export")
         layout = QVBoxLayout(self)

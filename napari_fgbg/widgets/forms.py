@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import textwrap
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, get_args
 
 from pydantic.fields import FieldInfo
@@ -12,6 +11,7 @@ from qtpy.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QFormLayout, QS
 from superqt import QLabeledDoubleSlider
 
 from core_jax.settings import Settings
+from napari_fgbg.widgets.controls import present, with_tip
 
 UNBOUNDED = 10**9
 SLIDER_SPAN = (1, 100)
@@ -25,8 +25,8 @@ class _Control(NamedTuple):
 
 
 class _WheelGuard(QObject):
-    def eventFilter(self, _control: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Wheel:
+    def eventFilter(self, _control: QObject | None, event: QEvent | None) -> bool:
+        if event is not None and event.type() == QEvent.Type.Wheel:
             event.ignore()
             return True
         return False
@@ -48,15 +48,14 @@ class SettingsForm(QWidget):
         super().__init__()
         self.kind = kind
         self._controls = {name: _control(field) for name, field in kind.model_fields.items()}
-        layout = QFormLayout(self)
+        self.rows = layout = QFormLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setVerticalSpacing(4)
         layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         for name, control in self._controls.items():
             layout.addRow(name.replace("_", " ").capitalize(), control.widget)
-            tip = textwrap.fill(kind.model_fields[name].description or "", 70)
-            control.widget.setToolTip(tip)
-            layout.labelForField(control.widget).setToolTip(tip)
+            for part in (control.widget, present(layout.labelForField(control.widget))):
+                with_tip(part, kind.model_fields[name].description or "")
             ignore_wheel(control.widget)
             control.edited.connect(lambda value, name=name: self._edit(name, value))
         self.values: dict[str, Any] = {}
@@ -64,9 +63,16 @@ class SettingsForm(QWidget):
     def control(self, name: str) -> QWidget:
         return self._controls[name].widget
 
+    def name_choices(self, name: str, titles: Sequence[str]) -> None:
+        """Show a field's choices, in their order, under other titles."""
+        menu = self.control(name)
+        assert isinstance(menu, QComboBox)
+        for index, title in enumerate(titles):
+            menu.setItemText(index, title)
+
     def show_only(self, names: Collection[str]) -> None:
         for name, control in self._controls.items():
-            self.layout().setRowVisible(control.widget, name in names)
+            self.rows.setRowVisible(control.widget, name in names)
 
     def show_values(self, values: Mapping[str, Any]) -> None:
         """Show values without reporting them as edits."""
@@ -99,16 +105,17 @@ def _control(field: FieldInfo) -> _Control:
         )
     low, high = _limit(field, ("ge", "gt"), -UNBOUNDED), _limit(field, ("le", "lt"), UNBOUNDED)
     if field.annotation is float and SLIDER_SPAN[0] <= high - low <= SLIDER_SPAN[1] and low == round(low):
-        number = QLabeledDoubleSlider(Qt.Orientation.Horizontal)
-        number.setSingleStep((high - low) / 100)
+        slider = QLabeledDoubleSlider(Qt.Orientation.Horizontal)
+        slider.setSingleStep((high - low) / 100)
+        slider.setRange(low, high)
+        return _Control(slider, slider.setValue, slider.valueChanged)
+    number = QSpinBox() if field.annotation is int else QDoubleSpinBox()
+    if isinstance(number, QDoubleSpinBox):
+        number.setDecimals(4)
+        number.setStepType(QDoubleSpinBox.StepType.AdaptiveDecimalStepType)
     else:
-        number = QSpinBox() if field.annotation is int else QDoubleSpinBox()
-        if field.annotation is float:
-            number.setDecimals(4)
-            number.setStepType(QDoubleSpinBox.StepType.AdaptiveDecimalStepType)
-        else:
-            number.setSingleStep(_limit(field, ("multiple_of",), 1))
-        number.setKeyboardTracking(False)
+        number.setSingleStep(_limit(field, ("multiple_of",), 1))
+    number.setKeyboardTracking(False)
     number.setRange(low, high)
     return _Control(number, number.setValue, number.valueChanged)
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
-from qtpy.QtCore import QTimer
 
 from core_jax import Box, Outline
 from core_jax.window import bounds
 from napari_fgbg.layers.data import ProjectLabels
 from napari_fgbg.layers.stack import Placement
+from napari_fgbg.widgets.controls import timer
 from napari_fgbg.widgets.session import Session
 
 IDLE_MS = 400
@@ -35,8 +35,7 @@ class PaintableLabels(ProjectLabels):
         self.stroke_under_way = False
         self._drafts: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         self._queued: dict[object, list[_Edit]] = {}
-        self._timer = QTimer(session, singleShot=True)
-        self._timer.timeout.connect(self._commit_unless_painting)
+        self._timer = timer(session, self._commit_unless_painting)
         session.closing.connect(self.commit)
 
     def __setitem__(self, key: Any, value: Any) -> None:

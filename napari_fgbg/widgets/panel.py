@@ -26,7 +26,8 @@ from qtpy.QtWidgets import (
 
 from napari_fgbg.footage import read_labels
 from napari_fgbg.methods import METHODS, QUALITIES
-from napari_fgbg.widgets.commands import COMMANDS, TOOLS, button, command_buttons, row, tooltip
+from napari_fgbg.widgets.commands import COMMANDS, TOOLS, command_buttons, tooltip
+from napari_fgbg.widgets.controls import add_entry, button, row, with_tip
 from napari_fgbg.widgets.download import DOWNLOAD
 from napari_fgbg.widgets.forms import ignore_wheel
 from napari_fgbg.widgets.object_list import ObjectList, swatch
@@ -124,10 +125,10 @@ class Panel(QWidget):
         bottom.setStretchFactor(self.view, 1)
         layout.addLayout(bottom)
 
-    def _configure(self, **setup: str) -> None:
-        if "method" in setup and DOWNLOAD.progress is not None:
+    def _configure(self, *, method: str | None = None, quality: str | None = None) -> None:
+        if method is not None and DOWNLOAD.progress is not None:
             self.session.stop()
-        self.session.edit(partial(self.project.configure, **setup))
+        self.session.edit(partial(self.project.configure, method=method, quality=quality))
 
     def _ask_backdrop(self) -> None:
         colour = QColorDialog.getColor(QColor(*self.space.views.colour), self, "Colour behind the cut-out")
@@ -138,9 +139,8 @@ class Panel(QWidget):
         self.sources.clear()
         for layer in self.space.viewer.layers:
             if isinstance(layer, Labels) and not self.space.display.shows(layer):
-                action = self.sources.addAction(f"Layer: {layer.name}".replace("&", "&&"))
-                action.triggered.connect(lambda _=False, layer=layer: self._use_layer(layer))
-        self.sources.addAction("Mask file…").triggered.connect(self._use_file)
+                add_entry(self.sources, f"Layer: {layer.name}", partial(self._use_layer, layer))
+        add_entry(self.sources, "Mask file…", self._use_file)
 
     def _use_layer(self, layer: Labels) -> None:
         data = layer.data[0] if layer.multiscale else layer.data
@@ -206,7 +206,7 @@ def _time_left(seconds: float | None) -> str:
 
 
 def _menu(names: tuple[str, ...] | dict[str, str], tip: str, chosen: Callable[[str], object]) -> QComboBox:
-    menu = QComboBox(toolTip=tip)
+    menu = with_tip(QComboBox(), tip)
     menu.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     ignore_wheel(menu)
     for name in names:
@@ -216,7 +216,8 @@ def _menu(names: tuple[str, ...] | dict[str, str], tip: str, chosen: Callable[[s
 
 
 def _scrolling(page: QWidget) -> QScrollArea:
-    area = QScrollArea(widgetResizable=True)
+    area = QScrollArea()
+    area.setWidgetResizable(True)
     area.setFrameShape(QFrame.Shape.NoFrame)
     area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     area.setWidget(page)

@@ -6,7 +6,8 @@ import bisect
 
 from qtpy.QtWidgets import QLabel, QSizePolicy, QSpinBox, QVBoxLayout, QWidget
 
-from napari_fgbg.widgets.commands import command_buttons, row
+from napari_fgbg.widgets.commands import command_buttons
+from napari_fgbg.widgets.controls import row, with_tip
 from napari_fgbg.widgets.timeline import BADGES, STATES, TimelineView
 from napari_fgbg.widgets.workspace import Workspace
 
@@ -16,9 +17,9 @@ class Review(QWidget):
         super().__init__()
         self.session, self._numbers = space.session, space.project.clip.numbers
         self.timeline = TimelineView(space.display)
-        self.frame = QSpinBox(
-            prefix="Frame ", keyboardTracking=False, toolTip="The source's own frame number."
-        )
+        self.frame = with_tip(QSpinBox(), "The source's own frame number.")
+        self.frame.setPrefix("Frame ")
+        self.frame.setKeyboardTracking(False)
         self.frame.setRange(self._numbers[0], self._numbers[-1])
         self.frame.setMinimumWidth(140)
         self.frame.valueChanged.connect(self._typed)

@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 from napari.utils.notifications import show_info
-from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.QtCore import QObject, Signal
 
 from core_jax import Result
 from napari_fgbg.errors import FgbgError
 from napari_fgbg.project import Progress, Project
 from napari_fgbg.project.project import Direction
+from napari_fgbg.widgets.controls import timer
 from napari_fgbg.widgets.download import DOWNLOAD
 from napari_fgbg.widgets.lane import Lane
 
@@ -60,8 +61,7 @@ class Session(QObject):
         self._stop = threading.Event()
         self._arrived: list[tuple[int, int]] = []
         self._following, self._followed_at = False, 0.0
-        self._ticker = QTimer(self, interval=TICK_MS)
-        self._ticker.timeout.connect(self._tick)
+        self._ticker = timer(self, self._tick, TICK_MS, once=False)
         for lane in (self._edits, self._tracking):
             lane.failed.connect(self.failed)
             lane.settled.connect(self.announce)
@@ -181,7 +181,7 @@ class Session(QObject):
                     self.project.set_mask(number, frame, labels == number)
             return numbers
 
-        self.edit(work, lambda numbers: self.current in numbers or self.choose(numbers[0]))
+        self.edit(work, lambda numbers: self.choose(self.current if self.current in numbers else numbers[0]))
 
     def toggle_lock(self) -> None:
         """Lock the selected frames, or the one on show; unlock them if all that can be are locked."""

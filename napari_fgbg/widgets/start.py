@@ -6,12 +6,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from napari.layers import Image
-from qtpy.QtCore import Qt, QTimer, Signal
-from qtpy.QtWidgets import QComboBox, QLabel, QVBoxLayout, QWidget
+from qtpy.QtCore import Qt, Signal
+from qtpy.QtWidgets import QComboBox, QLabel, QPushButton, QVBoxLayout, QWidget
 
 from napari_fgbg.samples import SAMPLES
 from napari_fgbg.widgets import autosave
-from napari_fgbg.widgets.commands import button
+from napari_fgbg.widgets.controls import button, present, timer, with_tip
 
 if TYPE_CHECKING:
     from napari_fgbg.widgets.workbench import Workbench
@@ -29,12 +29,12 @@ class StartPage(QWidget):
         super().__init__()
         self._bench, self._layers = bench, bench.viewer.layers
         self.images: list[Image] = []
-        self.layer = QComboBox(
-            toolTip="On a layer with more sliders than time, the plane on show is tracked."
+        self.layer = with_tip(
+            QComboBox(), "On a layer with more sliders than time, the plane on show is tracked."
         )
         self.layer.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.time_axis = QComboBox(toolTip="The axis that is time.")
-        self.channel = QComboBox(toolTip="What the tracker sees of a colour layer.")
+        self.time_axis = with_tip(QComboBox(), "The axis that is time.")
+        self.channel = with_tip(QComboBox(), "What the tracker sees of a colour layer.")
         self.channel.addItems(CHANNELS)
         self.layer.currentIndexChanged.connect(self._list_axes)
         use = button("Use this layer", "Cut objects out of this Image layer.", self._use_layer, "use_layer")
@@ -61,17 +61,16 @@ class StartPage(QWidget):
         ):
             layout.addWidget(group)
         layout.addStretch()
-        self._later = QTimer(self, singleShot=True, interval=0)
-        self._later.timeout.connect(self._list_layers)
+        self._later = timer(self, self._list_layers)
         events = self._layers.events
         for event in (events.inserted, events.removed, events.renamed, self._layers.selection.events.active):
             event.connect(self._layers_changed)
         self.refresh()
 
     def refresh(self) -> None:
-        column = self._recent.layout()
-        while column.count() > 1:
-            column.takeAt(1).widget().setParent(None)
+        for old in self._recent.findChildren(QPushButton):
+            old.setParent(None)
+        column = present(self._recent.layout())
         visits = autosave.recent()[:OFFERED]
         for path in (visit.path for visit in visits):
             name = (

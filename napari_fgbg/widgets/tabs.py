@@ -5,14 +5,14 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from qtpy.QtCore import Qt, QTimer
+from qtpy.QtCore import Qt
 from qtpy.QtGui import QShowEvent
-from qtpy.QtWidgets import QCheckBox, QLabel, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QCheckBox, QVBoxLayout, QWidget
 
 from core_jax.edge_settings import EdgeSettings
 from core_jax.settings import Settings
 from napari_fgbg import methods
-from napari_fgbg.widgets.commands import button
+from napari_fgbg.widgets.controls import button, paragraph, timer, with_tip
 from napari_fgbg.widgets.extras import EXTRAS
 from napari_fgbg.widgets.forms import SettingsForm
 from napari_fgbg.widgets.views import LABEL_VIEWS
@@ -26,7 +26,7 @@ class _Tab(QWidget):
     def __init__(self, space: Workspace, note: str) -> None:
         super().__init__()
         self.space, self.session, self.project = space, space.session, space.project
-        self.note = QLabel(note, wordWrap=True)
+        self.note = paragraph(note)
         self.column = QVBoxLayout(self)
         self.column.setContentsMargins(6, 6, 6, 6)
         self.column.addWidget(self.note)
@@ -42,8 +42,7 @@ class _FormTab(_Tab):
     def __init__(self, space: Workspace, note: str) -> None:
         super().__init__(space, note)
         self.unsaved: dict[str, Any] = {}
-        self._timer = QTimer(self, singleShot=True, interval=SETTLE_MS)
-        self._timer.timeout.connect(self.flush)
+        self._timer = timer(self, self.flush, SETTLE_MS)
         self.session.closing.connect(self.flush)
 
     def gather(self, name: str, value: Any) -> None:
@@ -114,7 +113,7 @@ class SettingsTab(_FormTab):
         self.add(button("Defaults", "Go back to the method's own settings.", self._reset, "defaults"))
         self.session.changed.connect(self._refresh)
 
-    def showEvent(self, event: QShowEvent) -> None:
+    def showEvent(self, event: QShowEvent | None) -> None:
         self._refresh()
 
     def save(self, edits: dict[str, Any]) -> None:
@@ -144,13 +143,13 @@ class SettingsTab(_FormTab):
 class LayersTab(_Tab):
     def __init__(self, space: Workspace) -> None:
         super().__init__(space, "The tracker's working shows on frames tracked since the project was opened.")
-        self.ticks = {name: QCheckBox(name.capitalize(), toolTip=tip) for name, tip in EXTRAS.items()}
+        self.ticks = {name: with_tip(QCheckBox(name.capitalize()), tip) for name, tip in EXTRAS.items()}
         for name, tick in self.ticks.items():
             tick.setFocusPolicy(Qt.FocusPolicy.NoFocus)
             tick.clicked.connect(partial(space.extras.show, name))
             self.add(tick)
         self.ticks["paths"].setEnabled(space.display.placement.time_axis == 0)
-        self.lacking = QLabel(wordWrap=True)
+        self.lacking = paragraph()
         self.add(self.lacking)
         space.extras.changed.connect(self._refresh)
         self.session.moved.connect(self._refresh)

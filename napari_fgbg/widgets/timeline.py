@@ -11,6 +11,7 @@ from qtpy.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QResi
 from qtpy.QtWidgets import QAbstractScrollArea, QFrame
 
 from napari_fgbg.project import Timeline
+from napari_fgbg.widgets.controls import present
 from napari_fgbg.widgets.display import Display
 
 GUTTER, RULER, ROW = 96, 18, 18
@@ -50,6 +51,8 @@ class TimelineView(QAbstractScrollArea):
     def __init__(self, display: Display) -> None:
         super().__init__()
         self.session, self._viewer = display.session, display.viewer
+        self._across, self._down = present(self.horizontalScrollBar()), present(self.verticalScrollBar())
+        self._sheet = present(self.viewport())
         self._length = len(self.session.project.clip)
         self._count = self._length
         self._strips: dict[tuple[int, range, int], np.ndarray] = {}
@@ -66,7 +69,7 @@ class TimelineView(QAbstractScrollArea):
 
     @property
     def shown(self) -> range:
-        first = self.horizontalScrollBar().value()
+        first = self._across.value()
         return range(first, first + self._count)
 
     def x_of(self, frame: float) -> float:
@@ -80,12 +83,13 @@ class TimelineView(QAbstractScrollArea):
     def sizeHint(self) -> QSize:
         return QSize(400, RULER + 3 * ROW + 2)
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
         self._refresh()
 
-    def mousePressEvent(self, event: QMouseEvent) -> None:
+    def mousePressEvent(self, event: QMouseEvent | None) -> None:
+        event = present(event)
         at = event.position()
-        numbers = list(self.session.project.objects)[self.verticalScrollBar().value() :]
+        numbers = list(self.session.project.objects)[self._down.value() :]
         if 0 <= (row := int((at.y() - RULER) // ROW)) < len(numbers):
             self.session.choose(numbers[row])
         if at.x() >= GUTTER:
@@ -96,18 +100,19 @@ class TimelineView(QAbstractScrollArea):
             self.session.hold()
             self.mouseMoveEvent(event)
 
-    def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        x = event.position().x()
+    def mouseMoveEvent(self, event: QMouseEvent | None) -> None:
+        x = present(event).position().x()
         if self._anchor is not None:
             low, high = sorted((self._anchor, self.frame_at(x)))
             self.session.select(range(low, high + 1))
         elif x >= GUTTER - MARGIN:
             self.session.go(self.frame_at(x))
 
-    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+    def mouseReleaseEvent(self, event: QMouseEvent | None) -> None:
         self._anchor = None
 
-    def wheelEvent(self, event: QWheelEvent) -> None:
+    def wheelEvent(self, event: QWheelEvent | None) -> None:
+        event = present(event)
         if not event.modifiers() & Qt.KeyboardModifier.ControlModifier:
             super().wheelEvent(event)
             return
@@ -115,14 +120,14 @@ class TimelineView(QAbstractScrollArea):
         pivot, count = self.frame_at(x), round(self._count * 2 ** (-event.angleDelta().y() / 120))
         self._count = min(max(count, MIN_FRAMES), self._length)
         self._refresh()
-        self.horizontalScrollBar().setValue(round(pivot + 0.5 - (x - GUTTER) * self._count / self._width))
+        self._across.setValue(round(pivot + 0.5 - (x - GUTTER) * self._count / self._width))
 
-    def paintEvent(self, event: QPaintEvent) -> None:
+    def paintEvent(self, event: QPaintEvent | None) -> None:
         if self.session.closed:
             return
         theme = get_theme(self._viewer.theme)
         text, current = QColor(theme.text.as_hex()), QColor(theme.current.as_hex())
-        painter = QPainter(self.viewport())
+        painter = QPainter(self._sheet)
         try:
             painter.setPen(text)
             self._paint_ruler(painter)
@@ -134,7 +139,7 @@ class TimelineView(QAbstractScrollArea):
 
     @property
     def _width(self) -> int:
-        return max(self.viewport().width() - GUTTER - MARGIN, 3)
+        return max(self._sheet.width() - GUTTER - MARGIN, 3)
 
     def _paint_ruler(self, painter: QPainter) -> None:
         wanted = max(self._count * LABEL_SPACING / self._width, 1)
@@ -149,8 +154,8 @@ class TimelineView(QAbstractScrollArea):
 
     def _paint_rows(self, painter: QPainter, current: QColor) -> None:
         """Only the rows in view are worked out, so the number of objects does not matter."""
-        project, first = self.session.project, self.verticalScrollBar().value()
-        things = list(project.objects.values())[first : first + self.viewport().height() // ROW]
+        project, first = self.session.project, self._down.value()
+        things = list(project.objects.values())[first : first + self._sheet.height() // ROW]
         for row, thing in enumerate(things):
             top, key = RULER + row * ROW, (thing.number, self.shown, self._width)
             if thing.number == self.session.current:
@@ -168,7 +173,7 @@ class TimelineView(QAbstractScrollArea):
     def _paint_overlays(self, painter: QPainter, text: QColor, background: QColor) -> None:
         def cover(frames: range, colour: QColor, alpha: int) -> QRectF:
             left, right = self.x_of(frames.start), self.x_of(frames.stop)
-            area = QRectF(left, 0, right - left, self.viewport().height() - 1)
+            area = QRectF(left, 0, right - left, self._sheet.height() - 1)
             painter.fillRect(area, QColor(*colour.getRgb()[:3], alpha))
             return area
 
@@ -178,24 +183,23 @@ class TimelineView(QAbstractScrollArea):
         if self.session.selection:
             painter.drawRect(cover(self.session.selection, text, 50))
         x = self.x_of(self.session.frame + 0.5)
-        painter.fillRect(QRectF(x - 1, RULER - 5, 2, self.viewport().height()), QColor(PLAYHEAD))
+        painter.fillRect(QRectF(x - 1, RULER - 5, 2, self._sheet.height()), QColor(PLAYHEAD))
 
     def _show_playhead(self) -> None:
         if self.session.frame not in self.shown:
-            self.horizontalScrollBar().setValue(self.session.frame - self._count // 2)
-        self.viewport().update()
+            self._across.setValue(self.session.frame - self._count // 2)
+        self._sheet.update()
 
     def _refresh(self) -> None:
         if self.session.closed:
             return
         self._strips.clear()
-        numbers, rows = list(self.session.project.objects), max((self.viewport().height() - RULER) // ROW, 1)
-        down, across = self.verticalScrollBar(), self.horizontalScrollBar()
-        for bar, total, page in ((down, len(numbers), rows), (across, self._length, self._count)):
+        numbers, rows = list(self.session.project.objects), max((self._sheet.height() - RULER) // ROW, 1)
+        for bar, total, page in ((self._down, len(numbers), rows), (self._across, self._length, self._count)):
             bar.setRange(0, max(total - page, 0))
             bar.setPageStep(page)
         if self._current != self.session.current and self.session.current in numbers:
             self._current = self.session.current
             row = numbers.index(self._current)
-            down.setValue(min(max(down.value(), row - rows + 1), row))
-        self.viewport().update()
+            self._down.setValue(min(max(self._down.value(), row - rows + 1), row))
+        self._sheet.update()

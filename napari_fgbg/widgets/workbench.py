@@ -16,7 +16,7 @@ from napari.layers import Image, Labels
 from napari.utils.notifications import show_info
 from qtpy.QtCore import QEvent, QEventLoop, QObject, QSize, Qt, QTimer, QUrl
 from qtpy.QtGui import QDesktopServices
-from qtpy.QtWidgets import QApplication, QFileDialog, QLabel, QMenu, QSizePolicy, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QApplication, QFileDialog, QMenu, QSizePolicy, QVBoxLayout, QWidget
 from superqt import QElidingLabel
 
 from napari_fgbg.errors import FgbgError
@@ -27,7 +27,8 @@ from napari_fgbg.project import SUFFIX, FootageNotFoundError, Project, is_projec
 from napari_fgbg.runtime import prepare_jax
 from napari_fgbg.weights import weights_file
 from napari_fgbg.widgets import advice, autosave, opening
-from napari_fgbg.widgets.commands import bind_keys, button, row
+from napari_fgbg.widgets.commands import bind_keys
+from napari_fgbg.widgets.controls import add_entry, button, paragraph, present, row
 from napari_fgbg.widgets.dialogs import FOOTAGE_FILTER, ask_about
 from napari_fgbg.widgets.lane import Lane
 from napari_fgbg.widgets.panel import Panel
@@ -67,8 +68,9 @@ class Workbench(QWidget):
         self.start = StartPage(self)
         self._lay_out()
         self.start.listed.connect(self._refresh)
-        self.viewer.window.main_menu.window().installEventFilter(self)
-        QApplication.instance().aboutToQuit.connect(self.close_project)
+        self._window: QWidget = self.viewer.window.main_menu.window()
+        self._window.installEventFilter(self)
+        present(QApplication.instance()).aboutToQuit.connect(self.close_project)
         QTimer.singleShot(0, _load_layer_libraries)
         self._refresh()
 
@@ -168,24 +170,24 @@ class Workbench(QWidget):
     def sizeHint(self) -> QSize:
         return QSize(310, 640)
 
-    def event(self, event: QEvent) -> bool:
+    def event(self, event: QEvent | None) -> bool:
         """napari closes a dock by taking its widget out."""
-        if event.type() == QEvent.Type.ParentChange and self.parent() is None:
+        if present(event).type() == QEvent.Type.ParentChange and self.parent() is None:
             self.close_project()
         return super().event(event)
 
-    def eventFilter(self, window: QObject, event: QEvent) -> bool:
+    def eventFilter(self, _watched: QObject | None, event: QEvent | None) -> bool:
         """The main window may refuse to close, and has closed only when it then hides."""
-        if event.type() == QEvent.Type.Close:
+        kind = present(event).type()
+        if kind == QEvent.Type.Close:
             self._window_closing = True
-        elif event.type() == QEvent.Type.Hide and self._window_closing and not window.isVisible():
+        elif kind == QEvent.Type.Hide and self._window_closing and not self._window.isVisible():
             self.close_project()
         return False
 
     def _lay_out(self) -> None:
-        self.hint = QLabel(
-            wordWrap=True, textFormat=Qt.TextFormat.PlainText, alignment=Qt.AlignmentFlag.AlignTop
-        )
+        self.hint = paragraph()
+        self.hint.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.hint.setMinimumHeight(3 * self.hint.fontMetrics().lineSpacing() + 12)
         self.hint.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.place = QElidingLabel()
@@ -202,7 +204,7 @@ class Workbench(QWidget):
             ("Network weights…", self._ask_weights),
             ("Close", self.close_project),
         ):
-            self.menu.addAction(title).triggered.connect(lambda _=False, run=run: run())
+            add_entry(self.menu, title, run)
         project = button("Project", "Every edit is saved as you make it.")
         project.setMenu(self.menu)
         self._header = QWidget()
@@ -248,7 +250,7 @@ class Workbench(QWidget):
         self.panel, self.review = Panel(space, self.show_export), Review(space)
         if opened.fresh:
             self._undo_open.callback(
-                _delete_if_unused, opened.project, opened.project.path, opened.project.revision
+                _delete_if_unused, opened.project, present(opened.project.path), opened.project.revision
             )
         self._undo_open.callback(self._remove_widgets, self.panel, self.review)
         self._undo_open.callback(space.close)

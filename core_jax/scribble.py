@@ -99,14 +99,12 @@ def _fresh(
     depth = signed_distance(np.pad(allowed, 1))[1:-1, 1:-1]
     depth /= depth.max()
     weights = SMOOTHNESS * contrast_weights(view)
-    mask = (allowed if boxed else keep) & ~drop
-    if boxed and drop.any():
-        unwanted = touching(_colour_odds(view, drop, allowed) > 0, drop)
-        mask &= ~unwanted | touching(unwanted, keep)
+    unwanted = _grown(view, drop, keep, weights) if boxed else drop
+    mask = (allowed if boxed else keep) & ~unwanted
     # An object fills the middle of its box; this keeps one that looks like its surroundings from vanishing.
     central = 1.5 * np.minimum(depth, 0.6) - 0.2 if boxed else np.zeros_like(depth)
     for _ in range(ROUNDS):
-        rest = (~mask & ((depth < 0.15) | boxed)) + 20.0 * drop
+        rest = (~mask & ((depth < 0.15) | boxed)) + 20.0 * drop + 4.0 * unwanted
         odds = _colour_odds(view, mask * np.maximum(depth, 0.05) + 5.0 * keep, rest) + central
         odds = np.where(keep, CERTAIN, np.where(drop | ~allowed, -CERTAIN, odds))
         cut = min_cut(odds, weights, allowed & ~keep & ~drop)
@@ -114,6 +112,15 @@ def _fresh(
             break
         mask = cut if boxed else touching(cut, keep)
     return mask
+
+
+def _grown(view: np.ndarray, drop: np.ndarray, keep: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The like-coloured regions around rejected pixels, unless those hold wanted ones too."""
+    if not drop.any():
+        return drop
+    odds = _colour_odds(view, signed_distance(drop) > -3 * CLICK_RADIUS, np.ones_like(drop))
+    regions = touching(min_cut(np.where(drop, CERTAIN, odds), weights), drop)
+    return drop | (regions & ~touching(regions, keep))
 
 
 def _corrected(view: np.ndarray, before: np.ndarray, keep: np.ndarray, drop: np.ndarray) -> np.ndarray:

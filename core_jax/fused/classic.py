@@ -107,7 +107,8 @@ class ClassicTracker:
     def _followed(self, state: ClassicState, frame: int) -> _Attempt | None:
         if state.outline.is_empty:
             return None
-        crowd = state.crowd.moved(self.frames(state.frame), self.frames(frame), Silhouette.of(state.outline))
+        before, after = self.frames(state.frame), self.frames(frame)
+        crowd = state.crowd.moved(before, after, Silhouette.of(state.outline), self.settings.look_alikes)
         shift = crowd.places[0] - state.crowd.places[0]
         attempt = self._attempt(state, state.frame, state.outline, frame, shift, crowd)
         remains = attempt.result.outline.area > REMNANT * state.usual_area

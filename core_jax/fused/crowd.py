@@ -21,7 +21,6 @@ SEARCH = 32
 """Look-alikes are sought this many template pixels around the object."""
 ALIKE = 0.15
 """A place is like the object if the error there is under this share of the median error around it."""
-MOST_RIVALS = 4
 # Distances between two things of the object's size, in its heights and widths.
 MERGED = 0.85
 NEAR = 1.35
@@ -68,8 +67,8 @@ class Crowd(NamedTuple):
         rivals = self.places[1:] + np.subtract(self.template.box.centre, fresh.box.centre)
         return fresh._replace(places=np.vstack([fresh.places, rivals]), velocities=self.velocities)
 
-    def moved(self, before: np.ndarray, after: np.ndarray, shape: Silhouette) -> Crowd:
-        """One frame on. `shape` is the object on the frame `before`."""
+    def moved(self, before: np.ndarray, after: np.ndarray, shape: Silhouette, most: int) -> Crowd:
+        """One frame on, with `most` look-alikes at most. `shape` is the object on the frame `before`."""
         predicted = self.places + self.velocities
         places, template = predicted.copy(), self.template
         near = self._closest(predicted) < NEAR
@@ -84,14 +83,14 @@ class Crowd(NamedTuple):
         found = [self._nearest(anywhere if m else peaks, p) for m, p in zip(merged, places, strict=True)]
         if found[0] is None and near:
             return self._replace(places=self.places[:1], velocities=self.velocities[:1]).moved(
-                before, after, shape
+                before, after, shape, most
             )
         kept = [0] + [i for i in range(1, len(places)) if found[0] is not None and found[i] is not None]
         for i in kept[0 if near else 1 :]:
             places[i] = found[i]
         velocities = self.velocities + (places - predicted) * (1 / 3 if near else 2 / 3)
         crowd = Crowd(template, self.age + 1, places[kept], velocities[kept], found[0] is not None)
-        return crowd._joined(peaks, before) if crowd.matches else crowd
+        return crowd._joined(peaks, before, most) if crowd.matches else crowd
 
     def own(self, window: Box, odds: np.ndarray) -> np.ndarray:
         """(h, w) log-odds on a window, less the look-alikes and any islands far from the object."""
@@ -116,11 +115,11 @@ class Crowd(NamedTuple):
         )
         return (np.max(rivals, 0) > np.maximum(own, -RIM)) & (own < -0.5)
 
-    def _joined(self, peaks: np.ndarray, before: np.ndarray) -> Crowd:
+    def _joined(self, peaks: np.ndarray, before: np.ndarray, most: int) -> Crowd:
         """With the nearest newcomers among the peaks, each moving as it did from the frame before."""
         crowd = self
         for peak in peaks[np.argsort(self._apart(peaks, self.places[0]), kind="stable")]:
-            if len(crowd.places) <= MOST_RIVALS and self._apart(crowd.places, peak).min() > 1:
+            if len(crowd.places) <= most and self._apart(crowd.places, peak).min() > 1:
                 errors = self.template.errors(before, peak, TEMPLATE_SIDE // 2)
                 back = np.array(np.unravel_index(errors.argmin(), errors.shape)) - TEMPLATE_SIDE // 2
                 crowd = crowd._replace(

@@ -117,7 +117,8 @@ class Scout:
         crowds = [state.crowd]
         for before, after in pairwise([state.last.frame, *frames]):
             shape = state.last.silhouette.shifted(_path(crowds)[-1])
-            crowds.append(crowds[-1].moved(self._frames(before), self._frames(after), shape))
+            pictures = self._frames(before), self._frames(after)
+            crowds.append(crowds[-1].moved(*pictures, shape, self._settings.look_alikes))
         return crowds
 
     def _renewed(self, crowd: Crowd, sighting: Sighting, *, followed: bool) -> Crowd:

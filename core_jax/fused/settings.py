@@ -36,6 +36,9 @@ class ClassicSettings(Settings):
         True,
         description="Search the frame for a lost object with the particle filter.",
     )
+    look_alikes: int = Field(
+        4, ge=0, le=16, description="Most look-alikes near the object to follow too, to tell them from it."
+    )
     level_set: bool = Field(
         True, description="Settle the outline to sub-pixel at the footage's full resolution."
     )

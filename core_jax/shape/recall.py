@@ -104,7 +104,7 @@ def _bank(weights: Weights, memories: tuple[Memory, ...], ages: Array, distances
         places.append(positions.sine_grid(grid, MEMORY_CHANNELS) + stamps[slot : slot + 1])
         valid.append(jnp.full(grid[0] * grid[1], memory.valid))
         turns.append(positions.rotation(grid, WIDTH, onto))
-    angles = distances[:, None] / POINTER_HORIZON * positions.rates(WIDTH // 2)[None]
+    angles = distances[:, None] / POINTER_HORIZON * positions.rates(WIDTH // 4).repeat(2)[None]
     elapsed = weights.distances(jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], -1))
     values += [memory.pointer.reshape(POINTER_TOKENS, -1) for memory in memories]
     places.append(elapsed.repeat(POINTER_TOKENS, 0))

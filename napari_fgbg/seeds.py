@@ -30,7 +30,7 @@ def label_seeds(labels: np.ndarray, source: str) -> list[Seed]:
         raise FgbgError(f"{source} is empty: no pixel marks an object")
     # Which rows and columns hold each value, in two passes over the frame however many objects there are.
     in_row, in_column = (np.zeros((int(labels.max()) + 1, side), bool) for side in labels.shape)
-    rows, columns = np.indices(labels.shape, sparse=True)
+    rows, columns = np.arange(labels.shape[0])[:, None], np.arange(labels.shape[1])
     in_row[labels, rows] = in_column[labels, columns] = True
     in_row[0] = False
     seeds = []
@@ -75,8 +75,17 @@ def plant(project: Project, frame: int, seeds: Sequence[Seed], names: Sequence[s
             project.hint(seed.number, frame, box=seed.box, clicks=seed.clicks)
 
 
-def is_planted(project: Project, frame: int, seed: Seed) -> bool:
-    """Whether the project has the mark that `plant` would make."""
+def is_planted(project: Project, frame: int, seeds: Sequence[Seed], names: Sequence[str] = ()) -> bool:
+    """Whether the project has just the objects that `plant` would add, with the marks that it would make."""
+    objects = project.objects
+    return (
+        set(objects) == {seed.number for seed in seeds}
+        and all(objects[seed.number].name == name for seed, name in zip(seeds, names, strict=False))
+        and all(_has_mark(project, frame, seed) for seed in seeds)
+    )
+
+
+def _has_mark(project: Project, frame: int, seed: Seed) -> bool:
     mark = project.marks(seed.number, frame)
     if mark is None:
         return False

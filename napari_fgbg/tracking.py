@@ -72,7 +72,7 @@ def track(
         out = np.zeros(full, np.min_scalar_type(highest)) if out is None else _writable(out, highest)
         project.configure(method=method, quality=quality, settings=settings)
         project.weights, project.shape = None if weights is None else Path(weights), shape
-        plant(project, at + full[0] if -full[0] <= at < 0 else at, seeds)
+        plant(project, at + full[0] if at in range(-full[0], 0) else at, seeds)
         project.track()
         for frame in project.frames:
             out[frame] = project.labels(frame).astype(out.dtype, copy=False)
@@ -91,7 +91,9 @@ def _seeds(clip: Clip, mask: Any, box: ArrayLike | None, clicks: tuple[Click, ..
         raise FgbgError(f"points mark one object, and there are {len(boxes)} boxes; use Project for this")
     if clicks and not boxes and not any(click.positive for click in clicks):
         raise FgbgError("every point is negative; add a point on the object, or a box")
-    groups += [[Seed(box=box, clicks=clicks)] for box in boxes or ([None] if clicks else [])]
+    groups += [[Seed(box=box, clicks=clicks)] for box in boxes]
+    if clicks and not boxes:
+        groups.append([Seed(clicks=clicks)])
     if not groups:
         raise FgbgError("there is nothing to track; mark an object with mask=, box= or points=")
     return numbered(groups)

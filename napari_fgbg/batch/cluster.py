@@ -13,8 +13,16 @@ from distributed import Client, Future, KilledWorker, LocalCluster, as_completed
 from napari_fgbg.batch.shot import Outcome, Shot, finish
 from napari_fgbg.errors import FgbgError
 
+LOOPBACK = "127.0.0.1"
 CORES_A_WORKER = 4
 """A shot keeps about this many busy, with decoding, flow and the network side by side."""
+LOCAL_CONFIG: dict[str, object] = {
+    # With no dashboard dask still opens HTTP ports, and would serve its logs and tasks there without keys.
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    # dask's eager trimming of the heap would slow every frame-sized allocation.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+}
 
 
 @contextlib.contextmanager
@@ -35,16 +43,16 @@ def connected(scheduler: str | None, workers: int | None, shots: int) -> Iterato
 @contextlib.contextmanager
 def local_cluster(workers: int) -> Iterator[LocalCluster]:
     """Worker processes on loopback. Throwaway TLS keys keep the machine's other users out."""
-    # dask's eager trimming of the heap would slow every frame-sized allocation.
     with (
-        dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}),
+        dask.config.set(LOCAL_CONFIG),
         LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
             processes=True,
-            host="127.0.0.1",
+            host=LOOPBACK,
             security=True,
             dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": f"{LOOPBACK}:0"},  # Any free port, and not 8787.
             memory_limit=0,
             silence_logs=logging.CRITICAL,
         ) as cluster,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import json
 import shutil
 from collections.abc import Mapping
@@ -54,7 +55,7 @@ def finish(shot: Shot) -> Outcome:
             tracked = max(done for done, _ in steps)
             written = delivery is not None and delivery.write()
             doubtful = np.any([project.timeline(number).doubtful for number in project.objects], axis=0)
-            numbers = tuple(project.clip.numbers[index] for index in np.flatnonzero(doubtful))
+            numbers = tuple(itertools.compress(project.clip.numbers, doubtful))
             return Outcome("done" if tracked or written else "skipped", tracked, numbers)
     except FgbgError as error:
         return Outcome("failed", cause=str(error))

@@ -108,6 +108,6 @@ class LabelFolder:
     def _holds_labels(self, index: int) -> bool:
         try:
             with Image.open(self._files[index]) as image:
-                return np.array_equal(image, self._project.labels(index))
+                return np.array_equal(np.asarray(image), self._project.labels(index))
         except (OSError, Image.DecompressionBombError):
             return False

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import signal
 import sys
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 
 import numpy as np
 from rich import progress
@@ -22,10 +23,20 @@ def follow(title: str, steps: Generator[tuple[int, int], None, None]) -> None:
     """Run steps that yield (done, total) to their end, with a bar if standard error is a terminal."""
     columns = title, progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn()
     bar = progress.Progress(*columns, console=Console(stderr=True), redirect_stdout=False, transient=True)
-    with contextlib.closing(steps), bar if sys.stderr.isatty() else contextlib.nullcontext():
+    with _stoppable(), contextlib.closing(steps), bar if sys.stderr.isatty() else contextlib.nullcontext():
         task = bar.add_task(title, total=None)
         for done, total in steps:
             bar.update(task, completed=done, total=total)
+
+
+@contextlib.contextmanager
+def _stoppable() -> Iterator[None]:
+    """Take SIGTERM, which job schedulers and `timeout` send, as Ctrl-C, so that the work is kept."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def print_table(rows: Iterable[Sequence[object]]) -> None:

@@ -24,7 +24,7 @@ from napari_fgbg.seeds import Seed, is_planted, label_seeds, numbered, plant
 WORTH_KEEPING_SECONDS = 60.0
 """A run with no project that fails after this long is saved as one."""
 
-Work = tuple[Project, LabelFolder | None]
+Work = tuple[Project, range, LabelFolder | None]
 
 
 class Request(NamedTuple):
@@ -49,8 +49,7 @@ class Request(NamedTuple):
 
 
 def run_track(request: Request) -> None:
-    with (_saved if is_project(request.source) else _from_footage)(request) as (project, folder):
-        frames = _frames(request, project)
+    with (_saved if is_project(request.source) else _from_footage)(request) as (project, frames, folder):
         with _keeping_work(request, project, folder):
             steps = project.tracking(frames=frames)
             follow("Tracking", steps if folder is None else folder.beside(steps))
@@ -72,35 +71,40 @@ def _saved(request: Request) -> Iterator[Work]:
             "or --plane; edit it with fgbg view"
         )
     with Project.open(request.source, request.footage, accept_changed=request.accept_changed) as project:
-        yield _resumed(request, project)
+        frames = project.frames if request.frames is None else frame_range(request.frames, project.clip)
+        yield _resumed(request, project, frames)
 
 
 @contextlib.contextmanager
 def _from_footage(request: Request) -> Iterator[Work]:
-    if request.footage is not None:
-        raise FgbgError(f"--footage goes with a project, and {str(request.source)!r} is not one")
+    if request.footage is not None or request.accept_changed:
+        raise FgbgError(
+            f"--footage and --accept-changed go with a project, and {str(request.source)!r} is not one"
+        )
     with opened(request.source, channel=request.channel, plane=request.plane) as clip:
         frames = range(len(clip)) if request.frames is None else frame_range(request.frames, clip)
         at = frames.start if request.at is None else clip.index_of(request.at)
         if at not in frames:
             raise FgbgError(f"--at {request.at} is not within --frames {request.frames}")
         seeds = _seeds(request, clip)
-        if request.project is not None and request.project.exists() and any(request.project.glob("*")):
-            with _rerun(request.project, clip, at, seeds) as project:
-                yield _resumed(request, project)
+        if request.project is not None and any(request.project.expanduser().glob("*")):
+            with _rerun(request.project, clip, at, seeds, request.names) as project:
+                yield _resumed(request, project, frames)
         else:
             with Project.create(None, clip) as project:
                 _begin(request, project, frames, at, seeds)
-                yield project, _folder(request, project)
+                yield project, frames, _folder(request, project, frames)
 
 
-def _rerun(path: Path, clip: Clip, at: int, seeds: list[Seed]) -> Project:
+def _rerun(path: Path, clip: Clip, at: int, seeds: list[Seed], names: list[str]) -> Project:
     """The project that an earlier run of the same command made."""
-    with contextlib.suppress(FootageChangedError), Project.open(path, clip, read_only=True) as project:
-        if all(is_planted(project, at, seed) for seed in seeds):
-            return Project.open(path, clip)
+    with contextlib.suppress(FootageChangedError), contextlib.ExitStack() as undo:
+        project = undo.enter_context(Project.open(path, clip))
+        if is_planted(project, at, seeds, names):
+            undo.pop_all()
+            return project
     raise FgbgError(
-        f"{str(path)!r} holds other footage or marks; choose another --project, "
+        f"{str(path)!r} holds other footage, objects or marks; choose another --project, "
         "or finish that one by giving it as INPUT"
     )
 
@@ -121,21 +125,21 @@ def _begin(request: Request, project: Project, frames: range, at: int, seeds: li
         project.save_as(request.project)
 
 
-def _resumed(request: Request, project: Project) -> Work:
-    frames, before = _frames(request, project), project.frames
+def _resumed(request: Request, project: Project, frames: range) -> Work:
+    before = project.frames
     with project.together():
         project.configure(frames=range(min(frames.start, before.start), max(frames.stop, before.stop)))
         _configure(request, project)
-        folder = _folder(request, project)
+        folder = _folder(request, project, frames)
         if any(project.unfinished(number, frames) for number in project.marked_objects):
             project.prepare()
-        return project, folder
+        return project, frames, folder
 
 
-def _folder(request: Request, project: Project) -> LabelFolder | None:
+def _folder(request: Request, project: Project, frames: range) -> LabelFolder | None:
     if request.out is None:
         return None
-    return LabelFolder(project, request.out, _frames(request, project), overwrite=request.overwrite)
+    return LabelFolder(project, request.out, frames, overwrite=request.overwrite)
 
 
 def _configure(request: Request, project: Project) -> None:
@@ -145,10 +149,6 @@ def _configure(request: Request, project: Project) -> None:
         settings = kept | assignments("--set", request.settings)
     project.configure(method=request.method, quality=request.quality, settings=settings)
     project.weights = request.weights
-
-
-def _frames(request: Request, project: Project) -> range:
-    return project.frames if request.frames is None else frame_range(request.frames, project.clip)
 
 
 def _seeds(request: Request, clip: Clip) -> list[Seed]:

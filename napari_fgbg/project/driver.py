@@ -21,6 +21,10 @@ MAX_RUNNING = 256
 SAVE_SECONDS = 2.0
 SAVING_SHARE = 0.02
 """Saving is put off so that it takes no more than this share of the time."""
+LONGEST_UNSAVED_SECONDS = 60.0
+"""...but never for longer than this, or unsaved results would pile up on a slow disk."""
+STRIP = 128
+"""Pixels. Objects take their turns along strips this high, so that neighbours share the network's work."""
 
 OnResult = Callable[[int, Result], None]
 
@@ -34,19 +38,23 @@ class Progress(NamedTuple):
 
 @dataclasses.dataclass
 class _Job:
-    """Take a span from frame `at` to `goal`. `run` is its state on `at`, once it is under way."""
+    """Take a span from frame `at` to `goal`. `run` is its state on `at`, once it is under way.
+
+    `place` is the row and column where the object was last seen.
+    """
 
     stretch: Stretch
     at: int
     goal: int
     run: SpanRun | None = None
     sweep: int = 0
+    place: tuple[int, int] = (0, 0)
 
     @property
-    def turn(self) -> tuple[int, int, int, int]:
+    def turn(self) -> tuple[int, ...]:
         """Forward spans, then backward; the one furthest behind first, so that they share caches."""
-        step = self.stretch.frames.step
-        return self.sweep, -step, step * self.at, self.stretch.number
+        step, (row, column) = self.stretch.frames.step, self.place
+        return self.sweep, -step, step * self.at, row // STRIP, column, self.stretch.number
 
     def __lt__(self, other: _Job) -> bool:
         return self.turn < other.turn
@@ -116,9 +124,11 @@ class Driver:
         missing = missing[0 if stretch.anchor else asked[0] : asked[-1] + 1]
         step, begin = stretch.frames.step, int(missing[0])
         job = _Job(stretch, stretch.anchor.frame if stretch.anchor else begin - step, int(missing[-1]))
+        if stretch.anchor is not None:
+            job.place = _place(self._project.document.shape(stretch.anchor.outline))
         live = self._running.get(stretch.key)
         if live is not None and (begin - live.at) * step > 0:
-            job.at, job.run = live.at, live.run
+            job.at, job.run, job.place = live.at, live.run, live.place
         elif checkpoint is not None and (begin - checkpoint) * step > 0:
             job.at = checkpoint
         self._queue.append(job)
@@ -148,6 +158,8 @@ class Driver:
         # A step that went past the goal is not kept: it is done again when its other frames are wanted.
         if job.within_goal(run.frame):
             job.at, job.run = run.frame, run
+            if results and not results[-1].outline.is_empty:
+                job.place = _place(results[-1].outline)
             self._unsaved[stretch.key] = run
             if run.done:
                 del self._unsaved[stretch.key]
@@ -181,4 +193,9 @@ class Driver:
             self._ledger.flush(states, self._finished)
         self._unsaved, self._finished = {}, []
         now = time.monotonic()
-        self._save_at = now + max(SAVE_SECONDS, (now - began) / SAVING_SHARE)
+        self._save_at = now + min(max(SAVE_SECONDS, (now - began) / SAVING_SHARE), LONGEST_UNSAVED_SECONDS)
+
+
+def _place(outline: Outline) -> tuple[int, int]:
+    row, column = outline.crop.centre
+    return round(row), round(column)

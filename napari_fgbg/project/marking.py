@@ -128,7 +128,7 @@ class ProjectMarker(ProjectEditor):
             record = self.document.marks(other).get(frame)
             if other != number and record is not None and (record.inside or record.clicks):
                 theirs = Mark.load(record, self.document.shape)
-                if overlapping(theirs.pixels(self.clip.frame_size, inside=True), claimed):
+                if theirs.insists_on(claimed):
                     theirs = theirs.releasing(claimed, inside=True)
                     changes[Place("mark", other, frame)] = theirs.record(record.order)
                     shapes.append(theirs.inside)

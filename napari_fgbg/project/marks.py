@@ -62,6 +62,10 @@ class Mark(NamedTuple):
         pixels = self.inside if inside else self.outside
         return pixels.joined(clicked((click for click in self.clicks if click.positive == inside), size))
 
+    def insists_on(self, pixels: Outline) -> bool:
+        """Whether any of `pixels` was stroked, painted or clicked into the object."""
+        return overlapping(self.inside, pixels) or any(c.positive and _covers(pixels, c) for c in self.clicks)
+
     def obeyed(self, outline: Outline, size: Size) -> Mark:
         """With `outline` as its shape, but for the marked pixels."""
         inside, outside = self.pixels(size, inside=True), self.pixels(size, inside=False)

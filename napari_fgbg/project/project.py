@@ -36,13 +36,18 @@ Direction = Literal["both", "forward", "backward"]
 
 def is_project(path: StrPath) -> bool:
     """Whether a path names a project, and not footage. The project need not exist."""
-    return Path(path).suffix.lower() == SUFFIX or os.path.isfile(Path(path) / DATABASE)  # noqa: PTH113
+    return Path(path).suffix.lower() == SUFFIX or os.path.isfile(_folder(path) / DATABASE)  # noqa: PTH113
 
 
 def check_new(path: StrPath) -> None:
     """Refuse a path where a new project cannot go."""
-    if os.path.lexists(path) and not (Path(path).is_dir() and not any(Path(path).iterdir())):
+    folder = _folder(path)
+    if os.path.lexists(folder) and not (folder.is_dir() and not any(folder.iterdir())):
         raise FgbgError(f"{str(path)!r} already exists; open it, or choose another name")
+
+
+def _folder(path: StrPath) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 (pathlib raises on "~name.mp4")
 
 
 class Project(ProjectMarker):
@@ -87,7 +92,7 @@ class Project(ProjectMarker):
         ------
         FootageNotFoundError, FootageChangedError, ProjectInUseError
         """
-        folder = Path(path).resolve()
+        folder = _folder(path)
         with contextlib.ExitStack() as undo:
             store = undo.enter_context(contextlib.closing(Store()))
             store.attach(folder, read_only=read_only)
@@ -105,7 +110,7 @@ class Project(ProjectMarker):
 
         With `embed`, footage that is an array of up to 1 GiB is copied into it.
         """
-        folder, store = Path(path).resolve(), self.document.store
+        folder, store = _folder(path), self.document.store
         check_new(path)
         draft = folder.with_name(f".{uuid.uuid4().hex}.saving")
         try:

@@ -49,10 +49,11 @@ class TestEveryMethod:
         assert worst(track(depth(grey), mask=TRUTH[0], method=method), TRUTH[:4]) > 0.7
 
 
-def test_a_shape_stack_steers_the_level_set():
-    upper = (TRUTH == 1) & (np.indices(TRUTH.shape)[1] < 54)
-    steered = track(FRAMES, mask=TRUTH[0] == 1, method="levelset", shape=upper.astype(np.float32))
-    assert overlap(steered[-1] == 1, upper[-1]) > overlap(TRUTH[-1] == 1, upper[-1]) + 0.1
+def test_a_shape_stack_leads_the_level_set_to_an_object_that_jumps():
+    frames, truth = discs([[(40, 40), (40, 42), (120, 200), (120, 202)]])
+    alone, led = (track(frames, truth[0], method="levelset", shape=shape) for shape in (None, truth > 0))
+    assert overlap(alone[-1] > 0, truth[-1] > 0) < 0.1
+    assert overlap(led[-1] > 0, truth[-1] > 0) > 0.8
 
 
 @pytest.fixture
@@ -94,6 +95,7 @@ def test_out_is_filled_and_returned(cheap, tmp_path):
         ({"mask": np.zeros((48, 64))}, "is empty"),
         ({"mask": np.ones((9, 9))}, "9×9"),
         ({"mask": disc(9, 9), "at": 3}, "no frame index 3"),
+        ({"mask": disc(9, 9), "at": "first"}, "no frame index 'first'"),
         ({"box": (1, 2, 3)}, "is not .x, y, width, height."),
         ({"box": "1,2,3,4"}, "is not .x, y, width, height."),
         ({"box": (90, 2, 3, 4)}, "outside"),

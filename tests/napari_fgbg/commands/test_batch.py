@@ -1,3 +1,6 @@
+import contextlib
+import http.client
+import itertools
 import shutil
 from pathlib import Path
 
@@ -5,7 +8,7 @@ import dask.config
 import numpy as np
 import psutil
 import pytest
-from distributed import LocalCluster
+from distributed import Client, LocalCluster
 from PIL import Image
 
 from napari_fgbg import Project
@@ -66,12 +69,18 @@ def test_on_a_running_scheduler_a_shot_that_kills_workers_fails_alone_and_a_reru
         assert "cannot reach a dask scheduler" in fgbg(f"batch good.fgbg --scheduler {address}").err
 
 
-def test_the_local_cluster_listens_on_loopback_only_and_asks_for_keys():
+def test_the_local_cluster_listens_on_loopback_only_asks_for_keys_and_serves_no_pages():
     with local_cluster(1) as cluster:
         processes = [psutil.Process(), *(psutil.Process(worker.pid) for worker in cluster.workers.values())]
         sockets = [socket for process in processes for socket in process.net_connections()]
         assert {socket.laddr.ip for socket in sockets if socket.status == "LISTEN"} == {"127.0.0.1"}
         assert cluster.scheduler_address.startswith("tls://")
+        with Client(cluster) as client:
+            ports = client.run(lambda dask_worker: dask_worker.http_server.port).values()
+        for port, page in itertools.product([cluster.scheduler.http_server.port, *ports], ["/health", "/"]):
+            with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+                connection.request("GET", page)
+                assert connection.getresponse().status == 404
 
 
 def test_a_shot_replaces_only_its_own_unfinished_files_unless_told(monkeypatch):

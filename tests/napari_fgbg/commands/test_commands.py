@@ -2,6 +2,7 @@ import contextlib
 import csv
 import shlex
 import shutil
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -164,11 +165,36 @@ class TestTrack:
         command = "track plate --mask matte.png --box 50,30,30,9 --point 9,38 --project p.fgbg"
         fgbg(command)
         steps, before = Wanderer.steps, tree()
-        for other in (command.replace("9,38", "9,39"), f"{command} --at 1002", f"{command} --channel 1"):
-            assert "holds other footage or marks" in fgbg(f"{other} --overwrite").err
+        for other in (
+            command.replace("9,38", "9,39"),
+            command.replace("--point 9,38", ""),
+            f"{command} --at 1002",
+            f"{command} --channel 1",
+            f"{command} --name a --name b --name c",
+        ):
+            assert "holds other footage, objects or marks" in fgbg(f"{other} --overwrite").err
         assert tree() == before
         assert fgbg(f"{command} --out out").code == 0
         assert Wanderer.steps == steps
+
+    def test_a_command_without_a_range_finishes_the_whole_of_a_project_begun_with_one(self, fgbg):
+        fgbg("track plate --mask matte.png --frames 1001-1003 --project p.fgbg")
+        fgbg("track plate --mask matte.png --project p.fgbg --out out")
+        assert (written("out") == napari_fgbg.track("plate", "matte.png")).all()
+
+    def test_being_told_to_terminate_keeps_the_work_too(self, fgbg, monkeypatch):
+        with before_step(monkeypatch, 2, lambda: signal.raise_signal(signal.SIGTERM)):
+            run = fgbg("track plate --mask matte.png --out out")
+        assert (run.code, signal.getsignal(signal.SIGTERM)) == (130, signal.SIG_DFL)
+        with Project.open("out.fgbg") as project:
+            assert project.unfinished(1) == list(range(7, 12))
+
+    def test_a_tilde_that_the_shell_left_is_the_home_folder(self, fgbg, monkeypatch):
+        for name in ("HOME", "USERPROFILE"):
+            monkeypatch.setenv(name, str(Path("home").absolute()))
+        for _ in range(2):
+            assert fgbg("track plate --mask matte.png --project=~/p.fgbg").code == 0
+        assert fgbg("info home/p.fgbg").code == 0
 
     def test_settings_are_saved_and_changing_them_tracks_again(self, fgbg):
         fgbg("track plate --mask matte.png --method smog --set particles=12 --project p.fgbg --out a")

@@ -1,13 +1,17 @@
 import contextlib
+import gc
 import itertools
+import sys
 import threading
+import types
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from napari_fgbg import FgbgError, Project
 from napari_fgbg.project import driver
-from tests.wanderer import Wanderer, disc, marked, stack, where
+from tests.wanderer import Wanderer, disc, footage, marked, stack, where
 
 
 def unbroken(**options):
@@ -89,6 +93,37 @@ def test_objects_advance_together_but_only_so_many_at_once(spans, monkeypatch):
         project.track()
     expected = [(n, frame) for pair in ((1, 2), (3, 4)) for frame in range(0, 23, 3) for n in pair]
     assert [(span.seed, frame) for span, frame in spans] == expected
+
+
+def test_neighbours_take_their_turns_one_after_another(spans, monkeypatch):
+    monkeypatch.setattr(driver, "STRIP", 24)
+    with marked(at=()) as project:
+        for place in [(40, 50), (8, 10), (40, 10), (8, 50)]:
+            project.set_mask(project.add_object(), 0, disc(*place, 4))
+        project.track(frames=range(4))
+    assert [span.seed for span, _ in spans] == [3, 5, 4, 2]
+
+
+def test_results_are_saved_every_minute_however_slow_the_disk(tmp_path, monkeypatch):
+    clock = itertools.count(step=100)
+    monkeypatch.setattr(driver, "time", types.SimpleNamespace(monotonic=lambda: next(clock)))
+    with marked(tmp_path / "p.fgbg") as project:
+        for done, total in project.tracking():
+            with Project.open(project.path, read_only=True) as saved:
+                assert len(saved.unfinished(1)) == total - done
+
+
+def test_memory_does_not_follow_the_frames_tracked(monkeypatch):
+    monkeypatch.setattr(driver, "LONGEST_UNSAVED_SECONDS", 0)
+    monkeypatch.setattr(driver, "SAVE_SECONDS", 0)
+    held = {}
+    with marked(clip=np.broadcast_to(footage(1), (901, 48, 64, 3)), at=(0,)) as project:
+        steps = project.tracking()
+        for done, _ in steps:
+            if done in (300, 900):
+                gc.collect()
+                held[done] = sys.getallocatedblocks()
+    assert held[900] - held[300] < 300
 
 
 def test_reads_and_edits_go_on_during_a_step_and_its_outdated_results_are_dropped(monkeypatch):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 from cachetools import LRUCache
@@ -36,22 +36,25 @@ class FrameCache:
         self._decoding: set[int] = set()
         self._changed = threading.Condition()
         self._worker = ThreadPoolExecutor(1, "fgbg-decode")
-        self._worker_busy = False
-        self._closed = False
+        self._reading_ahead: Future[None] | None = None
+        self._stop = threading.Event()
 
     def get(self, index: int) -> np.ndarray:
         frame = self._load(index)
         with self._changed:
             coming = [i for i in self._coming(index) if i not in self._frames]
-            if coming and not self._worker_busy and not self._closed:
-                self._worker_busy = True
-                self._worker.submit(self._load_ahead, coming)
+            if coming and (self._reading_ahead is None or self._reading_ahead.done()):
+                self._stop = threading.Event()
+                self._reading_ahead = self._worker.submit(self._load_ahead, coming, self._stop)
         return frame
 
     def close(self) -> None:
+        """Wait for the frame being read ahead, and forget all frames. The cache can be used again."""
         with self._changed:
-            self._closed = True
-        self._worker.shutdown()
+            self._stop.set()
+            self._visited.clear()
+            worker, self._worker = self._worker, ThreadPoolExecutor(1, "fgbg-decode")
+        worker.shutdown()
         with self._changed:
             self._frames.clear()
 
@@ -65,13 +68,12 @@ class FrameCache:
             return range(index - 1, max(index - 1 - self._ahead, -1), -1)
         return range(0)
 
-    def _load_ahead(self, indices: list[int]) -> None:
+    def _load_ahead(self, indices: list[int], stop: threading.Event) -> None:
         # A bad frame is reported to whoever asks for it, when they do.
         with contextlib.suppress(Exception):
             for index in indices:
-                if not self._closed:
+                if not stop.is_set():
                     self._load(index)
-        self._worker_busy = False
 
     def _load(self, index: int) -> np.ndarray:
         block = range(max(index + 1 - self._block, 0), index + 1)

@@ -9,11 +9,13 @@ import cv2
 import numpy as np
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
 
+from napari_fgbg.errors import FgbgError
+
 BT709, UNSPECIFIED = 1, 2
 WIDE_PRIMARIES = (ColorPrimaries.BT2020, ColorPrimaries.SMPTE431, ColorPrimaries.SMPTE432)
 HDR_CURVES = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
-LUMA_WEIGHTS = {BT709: (0.2126, 0.0722), 7: (0.212, 0.087), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}
-"""Of red and blue, by matrix code (ITU-T H.273). All others are read as BT.601."""
+LUMA_WEIGHTS = {BT709: (0.2126, 0.0722), 7: (0.212, 0.087), 9: (0.2627, 0.0593)}
+"""Of red and blue, by matrix code (ITU-T H.273). Lower codes that are not here are read as BT.601."""
 
 
 def ycbcr_matrix(code: int, bits: int, *, full_range: bool = False) -> np.ndarray:
@@ -30,6 +32,15 @@ def ycbcr_matrix(code: int, bits: int, *, full_range: bool = False) -> np.ndarra
             [0, 0, 0, 1],
         ]
     )
+
+
+def check_matrix(frame: av.VideoFrame, what: str) -> None:
+    """YCgCo, ICtCp and constant luminance are no plain weighting of red, green and blue."""
+    if frame.colorspace >= 8 and frame.colorspace not in LUMA_WEIGHTS and not frame.format.is_rgb:
+        raise FgbgError(
+            f"{what} has colour matrix {frame.colorspace} of ITU-T H.273, which cannot be read. "
+            "Convert it to BT.601, BT.709, BT.2020 or RGB."
+        )
 
 
 def colour_tags(frame: av.VideoFrame) -> tuple[int, int]:

@@ -12,6 +12,7 @@ from PIL.PngImagePlugin import PngImageFile
 
 from napari_fgbg.errors import FgbgError
 from napari_fgbg.footage import timecode
+from napari_fgbg.footage.dpx import has_ragged_rows, read_dpx
 from napari_fgbg.footage.limits import check_size, too_large
 from napari_fgbg.footage.orientation import EXIF, Orientation
 from napari_fgbg.footage.source import Format, exact_rate
@@ -22,9 +23,12 @@ NUMPY_TYPES = {theirs: ours for ours, theirs in OIIO_TYPES.items()} | {"half": "
 
 
 class ImageFile:
-    """An open image, seen upright through its display window. Colours are as stored, whatever the alpha."""
+    """An open image, seen upright through its display window. Colours are as stored, whatever the alpha.
 
-    def __init__(self, path: Path) -> None:
+    `page` picks one of a TIFF's pages. Of an EXR's parts, the first in colour is the image.
+    """
+
+    def __init__(self, path: Path, page: int = 0) -> None:
         self.path = path
         if path.suffix.lower() == ".png":
             self._check_png()
@@ -33,8 +37,13 @@ class ImageFile:
         if (opened := oiio.ImageInput.open(str(path), hints)) is None:
             raise self._unreadable(oiio.geterror())
         self._input = opened
-        self._spec = spec = self._input.spec()
-        self.kind: str = self._input.format_name()
+        self.kind: str = opened.format_name()
+        self._page = _colour_part(opened) if self.kind == "openexr" else page
+        if not opened.seek_subimage(self._page, 0):
+            raise self._unreadable(opened.geterror())
+        self._spec = spec = opened.spec(self._page, 0)
+        if spec.deep:
+            raise FgbgError(f"{path} is a deep image. Flatten it.")
         if self.kind == "webp" and spec.get_int_attribute("oiio:Movie"):
             raise self._animated()
         self._turn = EXIF.get(spec.get_int_attribute("Orientation", 1), Orientation())
@@ -67,9 +76,11 @@ class ImageFile:
         """(H, W, len(channels)). Integers of another depth are rescaled."""
         first, end = min(channels), max(channels) + 1
         kind = oiio.TypeDesc(OIIO_TYPES.get(dtype.name, dtype.name))
-        pixels = self._input.read_image(0, 0, first, end, kind)
+        pixels = self._input.read_image(self._page, 0, first, end, kind)
         if pixels is None or self._input.has_error:
             raise self._unreadable(self._input.geterror())
+        if self.kind == "dpx" and has_ragged_rows(self._spec):
+            pixels = read_dpx(self.path, self._spec.nchannels, dtype)[..., first:end]
         if channels != list(range(first, end)):
             pixels = pixels[..., [channel - first for channel in channels]]
         return self._turn.upright(self._displayed(pixels))
@@ -117,6 +128,16 @@ class ImageFile:
 def _slices(part: Any, whole: Any) -> tuple[slice, slice]:
     top, left = part.ybegin - whole.ybegin, part.xbegin - whole.xbegin
     return slice(top, top + part.height), slice(left, left + part.width)
+
+
+def _colour_part(exr: Any) -> int:
+    part = 0
+    while exr.seek_subimage(part, 0):
+        if any(name.rpartition(".")[2] in ("R", "r", "red") for name in exr.spec().channelnames):
+            return part
+        part += 1
+    exr.geterror()
+    return 0
 
 
 def _colour_channels(names: list[str], alpha: int) -> list[int]:

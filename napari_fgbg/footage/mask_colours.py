@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import cv2
 import numpy as np
 
@@ -13,6 +15,8 @@ NOISE = 12
 DISTINCT = 56
 """Colours of a blended or compressed mask that are closer than this, in 8-bit levels, are one."""
 MOST_BLENDED_COLOURS = 24
+MOST_TEXTURE = 0.3
+"""The share of the objects' insides that may be far from their colours. Beyond it, they are pictures."""
 MOST_CONTACT = 0.2
 """Painted objects touch each other along less than this share of their outline; parts of a drawing, more."""
 
@@ -42,21 +46,27 @@ def blended_colours(colours: np.ndarray) -> np.ndarray | None:
             break
         ink = rest[0]
         # Compression leaves flat scraps of false colour along an edge, but never a body of it.
-        if _has_body(np.linalg.norm(colours - ink, axis=2) <= 2 * NOISE, colours, inks):
+        if _has_body(_distance(colours, ink) <= 2 * NOISE, colours, inks):
             inks.append(ink)
         rest = rest[np.linalg.norm(rest - ink, axis=1) > DISTINCT]
     if len(rest) or not 0 < len(inks) <= MOST_BLENDED_COLOURS:
         return None
     inks.sort(key=lambda ink: ((ink[::-1] + 32) // 64).tolist())
-    which, least, pure = np.zeros(flat.shape, np.uint8), np.full(flat.shape, np.inf), np.zeros_like(flat)
-    for index, ink in enumerate(inks):
-        distance = np.linalg.norm(colours - ink, axis=2)
-        pure |= distance <= NOISE
-        beside = cv2.dilate((flat & (distance <= 2 * NOISE)).view(np.uint8), NEIGHBOURS, iterations=8)
-        distance += np.where(beside, 0, 4 * DISTINCT)
-        which[distance < least] = index
-        least = np.minimum(least, distance)
-    return _numbered(which, black_first=inks[0].max() <= NOISE) if pure.mean() >= 0.7 else None
+    nearest, _ = _nearest(_distance(colours, ink) for ink in inks)
+
+    def favoured(index: int) -> np.ndarray:
+        distance = _distance(colours, inks[index])
+        body = flat & (distance <= 2 * NOISE)
+        _, pieces = cv2.connectedComponents((nearest == index).view(np.uint8))
+        limbs = np.isin(pieces, np.unique(pieces[body])) & (distance <= DISTINCT)
+        beside = cv2.dilate((body | limbs).view(np.uint8), NEIGHBOURS, iterations=8)
+        return distance + np.where(beside, 0, 4 * DISTINCT)
+
+    which, off = _nearest(map(favoured, range(len(inks))))
+    labels = _numbered(which, black_first=inks[0].max() <= NOISE)
+    inside = cv2.erode((labels > 0).view(np.uint8), NEIGHBOURS, iterations=2).view(bool)
+    textured = np.count_nonzero(off[inside] > 2 * NOISE) > MOST_TEXTURE * inside.sum()
+    return labels if np.mean(off <= NOISE) >= 0.7 and not textured else None
 
 
 def painted_colours(colours: np.ndarray, opaque: np.ndarray) -> np.ndarray | None:
@@ -81,6 +91,18 @@ def _has_body(near: np.ndarray, colours: np.ndarray, others: list[np.ndarray]) -
         return True
     around = colours[cv2.dilate(near.view(np.uint8), NEIGHBOURS, iterations=4).view(bool)]
     return not any((np.linalg.norm(around - other, axis=1) <= 2 * NOISE).any() for other in others[1:])
+
+
+def _nearest(distances: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """At each pixel, which of the distances is least, and that distance."""
+    which, least = np.zeros((), np.uint8), np.full((), np.inf, np.float32)
+    for index, distance in enumerate(distances):
+        which, least = np.where(distance < least, index, which), np.minimum(least, distance)
+    return which, least
+
+
+def _distance(colours: np.ndarray, ink: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(colours - ink, axis=2)
 
 
 def _variation(colours: np.ndarray) -> np.ndarray:

@@ -12,8 +12,6 @@ from napari_fgbg.errors import FgbgError
 from napari_fgbg.footage.orientation import EXIF, Orientation
 from napari_fgbg.footage.suffixes import TIFF_SUFFIXES
 
-ORIENTATION_TAG = 274
-
 
 class MaskFile(NamedTuple):
     """Upright (H, W, 1 to 4) pixels, with alpha last. A palette image has RGBA and its (H, W) indices."""
@@ -66,10 +64,10 @@ def _palette(path: Path) -> MaskFile | None:
 
 
 def _tiff(path: Path, size: tuple[int, int] | None) -> MaskFile:
-    """From ImageJ, the stored values, whatever colour table it shows them through."""
+    """From ImageJ or OME, the stored values, whatever colour table shows them."""
     import tifffile
 
-    from napari_fgbg.footage.stack import check_page, reading_tiff
+    from napari_fgbg.footage.tiff import ORIENTATION_TAG, check_page, positive, reading_tiff
 
     with reading_tiff(path), tifffile.TiffFile(path) as tiff:
         page = tiff.pages.first
@@ -80,21 +78,14 @@ def _tiff(path: Path, size: tuple[int, int] | None) -> MaskFile:
             raise FgbgError(
                 f"The mask {path} is a stack of shape {tiff.series[0].shape}. Give one frame of it."
             )
-        kind = None if tiff.is_imagej else page.photometric
+        kind = None if tiff.is_imagej or tiff.is_ome else page.photometric
         if kind == tifffile.PHOTOMETRIC.SEPARATED:
             return _image(path, size)
-        pixels = page.asarray()
+        pixels = positive(page.asarray(), tiff)
         if kind == tifffile.PHOTOMETRIC.PALETTE and pixels.dtype == np.uint8 and pixels.ndim == 2:
             table = np.asarray(page.colormap)
             table = table >> (8 if table.max() > 255 else 0)
             table = np.vstack([table, np.full(table.shape[1], 255)]).T.astype(np.uint8)
             return MaskFile(turn.upright(table[pixels]), turn.upright(pixels))
-        # tifffile marks an array of booleans as white on zero too, but means its values.
-        if (
-            kind == tifffile.PHOTOMETRIC.MINISWHITE
-            and pixels.dtype == bool
-            and page.software != "tifffile.py"
-        ):
-            pixels = ~pixels
         pixels = np.moveaxis(pixels, 0, -1) if page.axes.startswith("S") else np.atleast_3d(pixels)
         return MaskFile(turn.upright(pixels), lossy=page.compression == tifffile.COMPRESSION.JPEG)

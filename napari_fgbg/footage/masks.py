@@ -120,6 +120,7 @@ def _grey(values: np.ndarray, white: float, what: str, *, lossy: bool) -> np.nda
         return _checked(values, what)
     levels = np.rint(np.clip(values * (255 / max(white, 255)), 0, 255)).astype(np.uint8)
     solid = _plateau(levels, int(levels.max()) // 2, 255) or 255
+    solid = 255 if solid >= 255 - NOISE else solid
     matte = _matte(values, solid * max(white, 255) / 255, what)
     if solid < 4 * NOISE or not matte.any() or _plateau(levels, solid // 8, solid * 7 // 8, share=0.02):
         raise FgbgError(

@@ -15,7 +15,7 @@ from av.container import InputContainer
 from napari_fgbg.errors import FgbgError
 from napari_fgbg.footage import timecode
 from napari_fgbg.footage.cache import AHEAD
-from napari_fgbg.footage.colour import Converter, colour_tags
+from napari_fgbg.footage.colour import Converter, check_matrix, colour_tags
 from napari_fgbg.footage.container import check_complete, open_video
 from napari_fgbg.footage.frame_index import Entry, FrameIndex, decode, numbered, packets
 from napari_fgbg.footage.limits import check_size
@@ -42,6 +42,7 @@ class MovieSource(Source):
                 ) from error
             first = self._index.first
             check_size(first.height, first.width, str(path))
+            check_matrix(first, str(path))
             matrix = first.side_data.get("DISPLAYMATRIX")
             self._turn = (
                 Orientation.from_display_matrix(np.frombuffer(matrix, np.int32)) if matrix else Orientation()

@@ -6,7 +6,7 @@ import operator
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from napari_fgbg.footage.clip import Clip, Pictures
 from napari_fgbg.footage.listing import Listing, find_sequence
 from napari_fgbg.footage.source import Source, chosen
 from napari_fgbg.footage.suffixes import IMAGE_SUFFIXES, TIFF_SUFFIXES
+
+if TYPE_CHECKING:
+    from napari_fgbg.footage.tiff import TiffKind
 
 
 def open_clip(
@@ -47,10 +50,8 @@ def open_clip(
 
             chosen(plane, 1, "plane", path.name)
             source = _one_colour(MovieSource(path), channel, path.name)
-        elif path.is_file() and _is_stack(path):
-            from napari_fgbg.footage.stack import StackSource
-
-            source = StackSource(path, channel, plane)
+        elif path.is_file() and (kind := _tiff_kind(path)) and kind.stack:
+            source = _stack(path, kind, channel, plane)
         else:
             listing = find_sequence(path, sequence)
             source = _sequence(listing, channel, plane)
@@ -90,23 +91,37 @@ def _choices(channel: int | None, plane: int | None) -> dict[str, Any]:
     return {option: operator.index(value) for option, value in given.items() if value is not None}
 
 
-def _is_stack(path: Path) -> bool:
+def _tiff_kind(path: Path) -> TiffKind | None:
     if path.suffix.lower() not in TIFF_SUFFIXES:
-        return False
-    from napari_fgbg.footage.stack import is_stack
+        return None
+    from napari_fgbg.footage.tiff import tiff_kind
 
-    return is_stack(path)
+    return tiff_kind(path)
+
+
+def _stack(path: Path, kind: TiffKind, channel: int | None, plane: int | None) -> Source:
+    if kind.array:
+        from napari_fgbg.footage.stack import StackSource
+
+        return StackSource(path, channel, plane)
+    from napari_fgbg.footage.sequence import ImagePages
+
+    chosen(plane, 1, "plane", path.name)
+    return _one_colour(ImagePages(path, kind.pages), channel, path.name)
 
 
 def _sequence(listing: Listing, channel: int | None, plane: int | None) -> Source:
     from napari_fgbg.footage.sequence import ImageSequence, StackSequence
-    from napari_fgbg.footage.stack import StackSource, spans
+    from napari_fgbg.footage.stack import spans
 
     first = listing.files[0]
-    if _is_stack(first):
-        if len(listing.files) == 1 or spans(first, listing.files[-1]):
-            return StackSource(first, channel, plane)
-        return StackSequence(listing, channel, plane)
+    if kind := _tiff_kind(first):
+        if kind.stack and (len(listing.files) == 1 or spans(first, listing.files[-1])):
+            return _stack(first, kind, channel, plane)
+        if kind.array:
+            return StackSequence(listing, channel, plane)
+        if kind.stack:
+            raise FgbgError(f"{first} is a recording by itself, among others. Give the name of one.")
     chosen(plane, 1, "plane", listing.pattern)
     return _one_colour(ImageSequence(listing), channel, listing.pattern)
 

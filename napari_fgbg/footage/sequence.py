@@ -1,8 +1,10 @@
-"""Footage with one file a frame."""
+"""Footage with one file, or one page of a file, a frame."""
 
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Sequence
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -30,14 +32,6 @@ class _Sequence(Source):
     def claims(self, name: str) -> bool:
         return self._names.fullmatch(name) is not None
 
-    def _check(self, index: int, form: Format) -> None:
-        (height, width), (rows, columns) = form.shape[:2], self.format.shape[:2]
-        if (height, width) != (rows, columns):
-            raise FgbgError(
-                f"Frame {self.numbers[index]} ({self.files[index]}) is {width}×{height}, but the sequence "
-                f"starts at {columns}×{rows}. Make all frames one size."
-            )
-
 
 class ImageSequence(_Sequence):
     def __init__(self, listing: Listing) -> None:
@@ -47,7 +41,7 @@ class ImageSequence(_Sequence):
                 form = image.format
             if index == 0:
                 self.format = self._timed(form)
-            self._check(index, form)
+            _check_size(self, index, self.files[index], form)
             # Some programs store a frame that has no colour, such as a first black one, as grey.
             self.format = self.format._replace(shape=max(form.shape, self.format.shape, key=len))
         if self.format.rate and not self.timing and len(self.numbers) > 1:
@@ -61,15 +55,26 @@ class ImageSequence(_Sequence):
 
     def frame(self, index: int) -> np.ndarray:
         with ImageFile(self.files[index]) as image:
-            self._check(index, image.format)
-            pixels = image.read(image.colours, self.format.dtype)
-        if len(self.format.shape) == 3:
-            return pixels if pixels.shape[2] == 3 else pixels.repeat(3, axis=2)
-        return pixels[..., 0] if pixels.shape[2] == 1 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+            _check_size(self, index, self.files[index], image.format)
+            return _frame(image, self.format)
+
+
+class ImagePages(Source):
+    """A TIFF whose pages are pictures to decode, such as in a palette or in CMYK."""
+
+    def __init__(self, path: Path, pages: Sequence[int]) -> None:
+        self.files, self.numbers, self._pages = (path,), range(len(pages)), pages
+        with ImageFile(path) as image:
+            self.format = image.format
+
+    def frame(self, index: int) -> np.ndarray:
+        with ImageFile(self.files[0], self._pages[index]) as image:
+            _check_size(self, index, self.files[0], image.format)
+            return _frame(image, self.format)
 
 
 class StackSequence(_Sequence):
-    """A TIFF for each time, holding planes or channels."""
+    """A TIFF array for each time, perhaps with planes or channels."""
 
     def __init__(self, listing: Listing, channel: int | None, plane: int | None) -> None:
         super().__init__(listing)
@@ -82,7 +87,23 @@ class StackSequence(_Sequence):
 
     def frame(self, index: int) -> np.ndarray:
         with self._opened(index) as stack:
-            self._check(index, stack.format)
+            _check_size(self, index, self.files[index], stack.format)
             if (stack.format.shape, stack.format.dtype) != (self.format.shape, self.format.dtype):
                 raise FgbgError(f"{self.files[index]} differs in depth or colour from {self.files[0].name}.")
             return stack.frame(0)
+
+
+def _check_size(source: Source, index: int, path: Path, found: Format) -> None:
+    (height, width), (rows, columns) = found.shape[:2], source.format.shape[:2]
+    if (height, width) != (rows, columns):
+        raise FgbgError(
+            f"Frame {source.numbers[index]} ({path}) is {width}×{height}, but the footage starts at "
+            f"{columns}×{rows}. Make all frames one size."
+        )
+
+
+def _frame(image: ImageFile, form: Format) -> np.ndarray:
+    pixels = image.read(image.colours, form.dtype)
+    if len(form.shape) == 3:
+        return pixels if pixels.shape[2] == 3 else pixels.repeat(3, axis=2)
+    return pixels[..., 0] if pixels.shape[2] == 1 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)

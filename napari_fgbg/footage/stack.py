@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import json
-import logging
 import math
-import re
 import threading
 import weakref
-from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -18,59 +15,12 @@ import numpy as np
 import tifffile
 
 from napari_fgbg.errors import FgbgError
-from napari_fgbg.footage.limits import MAX_PAGES, check_size, too_large
 from napari_fgbg.footage.source import Format, Source, chosen, exact_rate
+from napari_fgbg.footage.tiff import check_page, positive, reading_tiff
 
 SECONDS = {"ms": 1e-3, "msec": 1e-3, "s": 1, "sec": 1, "min": 60, "h": 3600, "hr": 3600, "hour": 3600}
 MOST_CHANNELS = 4
 """A stack's only axis is time if it is longer than this, even if the file calls it channels."""
-MOST_PAGE_BYTES = 1 << 31
-
-
-@contextlib.contextmanager
-def reading_tiff(path: Path) -> Iterator[None]:
-    """Turn tifffile's exceptions, and the errors that it only logs before going on, into one message."""
-    thread, errors = threading.get_ident(), []
-
-    def hold_back(record: logging.LogRecord) -> bool:
-        if record.thread == thread and record.levelno >= logging.ERROR:
-            errors.append(record.getMessage().rpartition("> ")[2])
-        return record.thread != thread
-
-    tifffile.logger().addFilter(hold_back)
-    try:
-        yield
-    except (FgbgError, PermissionError):
-        raise
-    except Exception as error:
-        errors.append(" ".join(str(error).split()))
-    finally:
-        tifffile.logger().removeFilter(hold_back)
-    if errors:
-        raise FgbgError(f"{path} is damaged, truncated or not a TIFF ({errors[0][:160]}). Replace it.")
-
-
-def check_page(page: Any, path: Path) -> None:
-    check_size(page.imagelength, page.imagewidth, str(path))
-    if max(page.nbytes, math.prod(page.chunks)) > MOST_PAGE_BYTES:
-        raise too_large(f"{path} claims pages of shape {page.shape},")
-    # tifffile makes a list of all the pages that a header claims.
-    images = re.findall(r"<(?:\w+:)?Pixels\s[^>]*", page.description) if page.is_ome else []
-    pages = sum(math.prod(map(int, re.findall(r"\sSize[TZC]=.(\d+)", image))) for image in images)
-    if pages > MAX_PAGES:
-        raise FgbgError(f"{path} claims {pages:,} pages, past the limit of {MAX_PAGES:,}. Save a part.")
-
-
-def is_stack(path: Path) -> bool:
-    """Whether a TIFF holds more than one grey or colour picture, thumbnails aside."""
-    with reading_tiff(path), tifffile.TiffFile(path) as tiff:
-        first = tiff.pages.first
-        check_page(first, path)
-        if first.photometric == tifffile.PHOTOMETRIC.MINISBLACK and first.samplesperpixel > 2:
-            return True
-        if tiff.pages.is_multipage and not tiff.pages.get(1).aspage().is_reduced:
-            return True
-        return tiff.series[0].size > first.size
 
 
 def spans(path: Path, other: Path) -> bool:
@@ -90,7 +40,6 @@ class StackSource(Source):
             check_page(self._tiff.pages.first, path)
             self._series = series = _only_series(self._tiff, path)
             check_page(series.keyframe, path)
-            _check_palette(self._tiff, path)
             _check_complete(series, path)
             self.files = _files(series, path)
             rgb = series.keyframe.photometric in (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR)
@@ -100,7 +49,8 @@ class StackSource(Source):
             self.numbers = range(1 if self._time is None else series.shape[self._time])
             size = series.keyframe.imagelength, series.keyframe.imagewidth
             shape = (*size, 3) if slice(3) in self._key else size
-            self.format = Format(shape, series.dtype, 8 * series.dtype.itemsize, rate=_rate(self._tiff))
+            aspect, bits = _pixel_aspect(series.keyframe), 8 * series.dtype.itemsize
+            self.format = Format(shape, series.dtype, bits, pixel_aspect=aspect, rate=_rate(self._tiff))
             weakref.finalize(self, opened.pop_all().close)
 
     def frame(self, index: int) -> np.ndarray:
@@ -121,7 +71,7 @@ class StackSource(Source):
                 # ImageJ describes only the first page of a stack past 4 GB.
                 file.seek(series.dataoffset + page * series.keyframe.nbytes)
                 pixels = file.read_array(self._tiff.byteorder + series.dtype.char, series.keyframe.size)
-            pixels = pixels.reshape(series.shape[outer:])[tuple(key[outer:])]
+            pixels = positive(pixels.reshape(series.shape[outer:])[tuple(key[outer:])], self._tiff)
         planar = pixels.ndim == 3 and key.index(slice(3)) < series.axes.index("Y")
         return np.moveaxis(pixels, 0, -1) if planar else pixels
 
@@ -152,15 +102,6 @@ def _only_series(tiff: tifffile.TiffFile, path: Path) -> Any:
     if others:
         raise FgbgError(f"{path} holds {len(others) + 1} separate series. Save the one to track by itself.")
     return first
-
-
-def _check_palette(tiff: tifffile.TiffFile, path: Path) -> None:
-    """A microscope's colour table only displays measurements. In a drawing's, the numbers mean nothing."""
-    page = tiff.pages.first
-    if page.photometric == tifffile.PHOTOMETRIC.PALETTE and not (tiff.is_imagej or tiff.is_ome):
-        brightness = np.asarray(page.colormap, np.int64).sum(axis=0)
-        if (np.diff(brightness) < 0).any():
-            raise FgbgError(f"{path} is a stack in indexed colour. Save it as RGB or grey.")
 
 
 def _files(series: Any, path: Path) -> tuple[Path, ...]:
@@ -210,6 +151,11 @@ def _selection(
         if found:
             key[found[0]] = pick
     return time, key
+
+
+def _pixel_aspect(page: Any) -> Fraction:
+    across, down = page.resolution
+    return (across and Fraction(down / across).limit_denominator(1000)) or Fraction(1)
 
 
 def _rate(tiff: tifffile.TiffFile) -> Fraction | None:

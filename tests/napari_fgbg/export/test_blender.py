@@ -53,9 +53,18 @@ over.inputs[1].default_value = (0.18, 0.18, 0.18, 1)
 link(sequence("cutout/hero.1001.exr").outputs["Image"], over.inputs[2])
 render("over", over.outputs[0], 1003)
 
+png = sequence("png/hero.1001.png")
+png.image.colorspace_settings.name = "Non-Color"
+render("png", png.outputs["Image"], 1003)
+
+movie = nodes.new("CompositorNodeImage")
+movie.image, movie.frame_start, movie.frame_duration = load("prores/hero.mov"), 1001, 4
+render("prores", movie.outputs["Alpha"], 1003)
+
 picker = nodes.new("CompositorNodeCryptomatteV2")
 picker.source, picker.image = "IMAGE", load("crypto/cryptomatte.1002.exr")
-assert picker.image.size[0] == 96  # Blender finds a file's layers only once it has loaded the pixels.
+picker.image.size[0]  # Loads the pixels, without which Blender does not know a file's layers.
+assert picker.image.type == "MULTILAYER"
 for number, name in enumerate(["hero", "red b\\u00e5ll"], 1):
     picker.matte_id = name
     render(f"picked{number}", picker.outputs["Matte"], 1002)
@@ -71,6 +80,8 @@ def rendered(tmp_path_factory):
     shot = Shot(open_clip(folder / "plate"), ("hero", "red båll"))
     write(shot, folder / "matte", "exr")
     write(shot, folder / "cutout", "exr", cutout=True)
+    write(shot, folder / "png", "png")
+    write(shot, folder / "prores", "prores")
     write(shot, folder / "crypto", "cryptomatte")
     (folder / "script.py").write_text(SCRIPT)
     options = ["-b", "--factory-startup", "-noaudio", "--python-exit-code", 1]
@@ -88,6 +99,12 @@ def test_the_cutout_goes_over_grey_as_premultiplied(rendered):
     _, read = rendered
     cutout = read("cutout/hero.1003")
     assert np.abs(read("over")[..., :3] - (cutout[..., :3] + GREY * (1 - cutout[..., 3:]))).max() < 1e-5
+
+
+@pytest.mark.parametrize(("name", "error"), [("png", 1e-4), ("prores", 1.5 / 255)])
+def test_png_and_prores_mattes_arrive_on_their_frames(rendered, name, error):
+    shot, read = rendered
+    assert_matte(read(name)[..., 0], shot.truth[1][2], error)
 
 
 @pytest.mark.parametrize("number", [1, 2])

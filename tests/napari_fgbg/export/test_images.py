@@ -17,10 +17,10 @@ from tests.media import decode, numbered, probe, run, save
 from tests.shots import Shot, assert_matte, write
 
 SIZE = (61, 93)
+TIMECODES = (0x01025922, 0x01025923, 0x01030000, 0x01030001)
 HEADER = {
     "PixelAspectRatio": 2.0,
     "FramesPerSecond": (oiio.TypeRational, (24000, 1001)),
-    "smpte:TimeCode": (oiio.TypeTimeCode, (0x01025922, 0)),
     "window": (5, 7, SIZE[1], SIZE[0], 5, 7),
 }
 
@@ -29,7 +29,8 @@ HEADER = {
 def shot(tmp_path_factory):
     folder = tmp_path_factory.mktemp("plate")
     for number, frame in enumerate(numbered(4, SIZE), 1001):
-        save(folder / f"plate.{number:06}.exr", frame / np.float32(100), "half", **HEADER)
+        timecode = {"smpte:TimeCode": (oiio.TypeTimeCode, (TIMECODES[number - 1001], 0))}
+        save(folder / f"plate.{number:06}.exr", frame / np.float32(100), "half", **HEADER, **timecode)
     return Shot(open_clip(folder))
 
 

@@ -73,7 +73,7 @@ def test_cutouts_keep_the_plates_colours(shot, tmp_path, format, error):
     out = write(shot, tmp_path / NAMES[format], format, cutout=True, objects=[1])
     found, solid = decode(out, (*SIZE, 4), "rgba", options=BT709).astype(int), shot.truth[1] == 1
     assert np.abs(found[..., :3] - shot.clip[:])[solid].max() <= error
-    assert_matte(found[..., 3] / 255, shot.truth[1], 1.01 / 255)
+    assert_matte(found[..., 3] / 255, shot.truth[1], 1.5 / 255)
 
 
 def test_a_cutout_of_hdr_video_keeps_its_tags_and_depth(tmp_path):

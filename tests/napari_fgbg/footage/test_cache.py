@@ -1,4 +1,5 @@
 import gc
+import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -99,3 +100,27 @@ def test_ten_thousand_frames_stay_under_the_budget(long_gop, tmp_path, decoded, 
     gc.collect()
     assert not any(frame() is not None for frame in kept)
     assert number_on(clip[77]) == 77
+
+
+def test_closing_waits_for_the_frame_in_hand_reads_no_more_and_allows_reuse():
+    class Slow(cache.Source):
+        numbers = range(100)
+
+        def frame(self, index):
+            if index == 2:
+                began.set()
+                assert frames._stop.wait(60)
+            read.append(index)
+            return np.zeros((2, 2))
+
+    read, began = [], threading.Event()
+    frames = cache.FrameCache(Slow(), np.asarray, 100)
+    frames.get(0)
+    frames.get(1)
+    assert began.wait(60)
+    frames.close()
+    assert read == [0, 1, 2] and not frames._frames
+    frames.get(50)
+    frames.get(51)
+    frames._reading_ahead.result()
+    assert read[3:] == list(range(50, 52 + cache.AHEAD))

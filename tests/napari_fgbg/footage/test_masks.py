@@ -126,6 +126,9 @@ def test_a_mask_with_an_orientation_tag_is_upright(tmp_path, name):
 def test_what_is_not_a_mask_is_named(tmp_path, capfd):
     image(HARD[:100]).save(tmp_path / "small.png")
     image(PICTURE).save(tmp_path / "photo.png")
+    texture = cv2.resize(np.random.default_rng(0).integers(0, 256, (20, 30, 3), np.uint8), SIZE[::-1])
+    texture[30:70, 45:75] = 200, 30, 30
+    image(texture * OBJECT[..., None]).save(tmp_path / "on-black.png")
     image(PICTURE[..., 0]).save(tmp_path / "photo.jpg")
     image(cv2.GaussianBlur(20 * OBJECT, (0, 0), 1)).save(tmp_path / "resized.png")
     image(-LABELS.astype(np.int32)).save(tmp_path / "negative.tif")
@@ -135,6 +138,7 @@ def test_what_is_not_a_mask_is_named(tmp_path, capfd):
     causes = {
         "small.png": "is 240×100, but the frames are 240×160",
         "photo.png": "looks like a picture",
+        "on-black.png": "looks like a picture",
         "photo.jpg": "looks like a picture",
         "resized.png": "blend into each other",
         "negative.tif": "holds the value -3",
@@ -147,3 +151,18 @@ def test_what_is_not_a_mask_is_named(tmp_path, capfd):
         with pytest.raises(FgbgError, match=f"{name} .*{cause}"):
             read_labels(tmp_path / name, SIZE)
     assert capfd.readouterr().err == ""
+
+
+def test_a_thin_limb_of_a_coloured_object_survives_blending(tmp_path):
+    labels = LABELS.copy()
+    labels[20:140, 198:202] = 3
+    image(cv2.GaussianBlur(PALETTE[labels], (0, 0), 0.6)).save(tmp_path / "limb.png")
+    assert np.array_equal(read_labels(tmp_path / "limb.png")[22:100, 190:210], labels[22:100, 190:210])
+
+
+def test_white_on_zero_is_a_negative_except_from_imagej(tmp_path):
+    tifffile.imwrite(tmp_path / "scan.tif", ~HARD, photometric="miniswhite")
+    tifffile.imwrite(tmp_path / "fiji.tif", HARD, photometric="miniswhite", description="ImageJ=1.54f\n")
+    tifffile.imwrite(tmp_path / "array.tif", LABELS > 0)
+    for name in ("scan.tif", "fiji.tif", "array.tif"):
+        assert np.array_equal(read_labels(tmp_path / name), OBJECT), name

@@ -30,6 +30,14 @@ MOVIES = {
     "mpeg2.mxf": "-c:v mpeg2video -bf 2 -q:v 3",
     "raw.h264": H264,
     "animation.gif": "",
+    "interlaced.m2ts": H264 + ":tff=1 -flags +ildct+ilme",
+    "sound-first.mp4": f"-f lavfi -i sine=d=3 -map 1 -map 0 {H264}",
+    "sound-first.avi": f"-f lavfi -i sine=d=3 -map 1 -map 0 -c:a mp3 {H264}",
+    "late-start.mp4": H264 + " -output_ts_offset 1.5",
+    "clock-wraps.ts": H264 + " -output_ts_offset 95441.8",
+    "no-keyframes.mp4": "-c:v libx264 -pix_fmt yuv420p -x264-params intra-refresh=1:keyint=16",
+    "live.mkv": H264 + " -live 1",
+    "palette.avi": "-c:v rawvideo -pix_fmt pal8",
 }
 
 
@@ -214,3 +222,15 @@ def test_the_fingerprint_follows_the_content(tmp_path):
     other = encode(tmp_path / "other.mp4", numbered(5)[::-1], H264)
     copy = shutil.copy(one, tmp_path / "copy.mp4")
     assert open_clip(one).fingerprint == open_clip(copy).fingerprint != open_clip(other).fingerprint
+
+
+def test_cover_art_is_not_the_movie(tmp_path):
+    cover = "-f lavfi -i color=s=32x32:d=0.04 -map 1 -map 0 -c:v:0 png -disposition:v:0 attached_pic"
+    clip = open_clip(encode(tmp_path / "song.mp4", numbered(5), f"{cover} -c:v:1 libx264"))
+    assert [number_on(frame) for frame in clip] == list(range(5))
+
+
+@pytest.mark.parametrize(("tag", "code"), [("ycgco", 8), ("bt2020c", 10)])
+def test_a_colour_matrix_that_cannot_be_read_is_named(tmp_path, tag, code):
+    with pytest.raises(FgbgError, match=f"colour matrix {code} "):
+        open_clip(encode(tmp_path / "rare.mp4", numbered(2), f"{H264} -colorspace {tag}"))

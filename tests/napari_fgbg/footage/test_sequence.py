@@ -1,4 +1,5 @@
 import shutil
+from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 
 import numpy as np
@@ -8,7 +9,7 @@ from PIL import Image, ImageOps
 
 from napari_fgbg.errors import FgbgError
 from napari_fgbg.footage import open_clip
-from tests.media import number_on, numbered, run, save
+from tests.media import ffmpeg, number_on, numbered, run, save
 
 
 def sequence(folder, name, numbers):
@@ -186,3 +187,66 @@ def test_the_fingerprint_survives_a_copy_but_not_a_new_frame(tmp_path):
     assert open_clip(copy).fingerprint == before != open_clip(copy, channel=1).fingerprint
     shutil.copy(copy / "0.png", copy / "3.png")
     assert open_clip(copy).fingerprint != before
+
+
+@pytest.mark.parametrize(
+    ("name", "seconds"),
+    [
+        ("IMG_{time:%Y%m%d_%H%M%S}.png", 20),
+        ("{time:%Y-%m-%d at %H.%M.%S}.png", 600),
+        ("cam1_{time:%Y-%m-%dT%H-%M-%S.%f}.png", 0.25),
+        ("{epoch:.0f}.png", 7),
+        ("{epoch:.6f}.png", 0.5),
+        ("B2_1_{time:%Yy%mm%dd_%Hh%Mm}.png", 1800),
+        ("B2_1_{span.days:02}d{hours:02}h00m.png", 6 * 3600),
+        ("{time:%Y-%m-%d}.png", 9 * 86400),
+    ],
+)
+def test_a_time_lapse_named_by_the_clock_is_one_sequence_with_its_times(tmp_path, name, seconds):
+    steps, files = [0, 1, 2, 3, 5, 6, 7], []
+    for step, frame in zip(steps, numbered(7), strict=True):
+        span = timedelta(seconds=step * seconds)
+        time = datetime(2024, 5, 1, 23, 58, 59, tzinfo=UTC) + span
+        named = name.format(time=time, epoch=time.timestamp(), span=span, hours=span.seconds // 3600)
+        files.append(save(tmp_path / named, frame))
+    for given in (tmp_path, files[3]):
+        clip = open_clip(given)
+        assert (list(clip.files), list(clip.numbers)) == (files, list(range(7)))
+        assert clip.timestamps == pytest.approx(seconds * np.array(steps))
+        assert float(clip.rate) == pytest.approx(1 / seconds)
+
+
+@pytest.mark.parametrize("name", ["20240501_{:03}.png", "2024-05-01_{:04}.png", "20240501_{:06}.png"])
+def test_a_count_after_a_date_is_no_time(tmp_path, name):
+    sequence(tmp_path, name, range(3, 8))
+    clip = open_clip(tmp_path)
+    assert (list(clip.numbers), clip.rate_known) == ([3, 4, 5, 6, 7], False)
+
+
+@pytest.mark.parametrize("pixels", ["rgb24", "gbrp10le", "gbrp12le", "rgb48be", "gray16le"])
+def test_dpx_rows_that_are_padded_at_an_odd_width(tmp_path, pixels):
+    frame = numbered(1, (21, 33))[0, ..., 0]
+    ffmpeg("-i", save(tmp_path / "source.png", frame), "-pix_fmt", pixels, tmp_path / "1.dpx")
+    assert np.abs(open_clip(tmp_path / "1.dpx").picture(0)[..., 1].astype(int) - frame).max() <= 1
+
+
+def test_an_exr_in_parts_shows_its_colour_and_a_deep_one_is_named(tmp_path):
+    depth = "--pattern constant:color=9 8x8 1 --chnames Z --attrib oiio:subimagename depth"
+    colour = "--pattern constant:color=1,2,3 8x8 3 --attrib oiio:subimagename rgba"
+    deep = "--ch R,G,B,A=1,Z=1 --deepen"
+    run("oiiotool", *f"{depth} {colour} --siappend -o".split(), tmp_path / "parts.exr")
+    run("oiiotool", *f"{colour} {deep} -o".split(), tmp_path / "deep.exr")
+    assert open_clip(tmp_path / "parts.exr")[0][0, 0].tolist() == [1, 2, 3]
+    with pytest.raises(FgbgError, match="is a deep image"):
+        open_clip(tmp_path / "deep.exr")
+
+
+@pytest.mark.parametrize(
+    ("name", "mode"),
+    [("a.png", "P"), ("a.png", "LA"), ("a.jpg", "CMYK"), ("a.jpg", "L"), ("a.bmp", "P"), ("a.tga", "RGBA")],
+)
+def test_palettes_inks_and_grey_with_alpha_look_as_they_do_elsewhere(tmp_path, name, mode):
+    Image.fromarray(numbered(2)[1]).convert(mode).save(tmp_path / name)
+    with Image.open(tmp_path / name) as image:
+        shown = np.asarray(image.convert("RGB"))
+    assert np.abs(open_clip(tmp_path / name).picture(0).astype(int) - shown).max() <= 1

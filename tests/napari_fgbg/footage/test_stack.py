@@ -4,9 +4,11 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 
 from napari_fgbg.errors import FgbgError
 from napari_fgbg.footage import ChoiceNeeded, as_clip, open_clip
+from tests.media import numbered
 
 TZCYX = np.random.default_rng(0).integers(0, 65536, (6, 3, 2, 21, 33), np.uint16)
 TYX = TZCYX[:, 0, 0]
@@ -107,3 +109,66 @@ def test_a_truncated_stack_is_named_and_nothing_is_logged(tmp_path, caplog, opti
     with pytest.raises(FgbgError, match=r"cut.tif is .*truncated"):
         open_clip(path)
     assert not caplog.records
+
+
+@pytest.mark.parametrize("count", [1, 5])
+@pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "RGB", "RGBA", "CMYK", "YCbCr"])
+def test_pages_of_each_kind_of_picture(tmp_path, count, mode):
+    first, *others = pages = [Image.fromarray(frame).convert(mode) for frame in numbered(count, (21, 33))]
+    first.save(tmp_path / "pages.tif", save_all=True, append_images=others)
+    shown = np.stack([page.convert("RGB") for page in pages])
+    assert np.abs(open_clip(tmp_path / "pages.tif").pictures[:].astype(int) - shown).max() <= 3
+
+
+def test_stacks_that_are_turned_or_white_on_zero(tmp_path):
+    turned = np.rot90(TYX, axes=(1, 2))
+    tifffile.imwrite(tmp_path / "turned.tif", turned, extratags=[(274, "H", 1, 6)])
+    tifffile.imwrite(tmp_path / "negative.tif", ~TYX, photometric="miniswhite")
+    for name in ("turned.tif", "negative.tif"):
+        assert np.array_equal(open_clip(tmp_path / name)[::-1], TYX[::-1])
+
+
+GREEN = np.outer([0, 257, 0], np.arange(256)).astype(np.uint16)
+
+
+@pytest.mark.parametrize(
+    ("frames", "options"),
+    [
+        (TYX, {"compression": "zstd"}),
+        (TYX.astype(np.int64), {}),
+        (TYX > 30000, {}),
+        (TYX.astype(np.uint8), {"imagej": True, "colormap": GREEN}),
+        (numbered(6).astype(np.float32), {"photometric": "rgb"}),
+    ],
+)
+def test_a_folder_of_arrays_equals_their_stack(tmp_path, frames, options):
+    (tmp_path / "each").mkdir()
+    options = options | {"resolution": (2, 3)}
+    tifffile.imwrite(tmp_path / "all.tif", frames, **options)
+    for number, frame in enumerate(frames, 1):
+        tifffile.imwrite(tmp_path / "each" / f"t{number}.tif", frame, **options)
+    for clip in (open_clip(tmp_path / "all.tif"), open_clip(tmp_path / "each")):
+        assert np.array_equal(clip[:], frames) and clip.pixel_aspect == Fraction(3, 2)
+        assert np.array_equal(clip.picture(2), as_clip(frames).picture(2))
+
+
+def test_an_ome_recording_in_several_files(tmp_path):
+    size = 'SizeX="33" SizeY="21" SizeT="6" SizeZ="1" SizeC="1"'
+    parts = "".join(
+        f'<TiffData FirstT="{3 * n}" PlaneCount="3">'
+        f'<UUID FileName="part{n}.ome.tif">urn:uuid:{n}</UUID></TiffData>'
+        for n in range(2)
+    )
+    for n, frames in enumerate(np.split(TYX, 2)):
+        text = (
+            f'<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" '
+            f'UUID="urn:uuid:{n}"><Image ID="Image:0"><Pixels DimensionOrder="XYCZT" Type="uint16" {size}>'
+            f"{parts}</Pixels></Image></OME>"
+        )
+        path = tmp_path / f"part{n}.ome.tif"
+        tifffile.imwrite(path, frames, photometric="minisblack", description=text, metadata=None, ome=False)
+    for given in (tmp_path, path):
+        assert np.array_equal(open_clip(given)[:], TYX)
+    path.unlink()
+    with pytest.raises(FgbgError, match="truncated"):
+        open_clip(tmp_path)

@@ -10,6 +10,7 @@ from napari_fgbg.batch.shot import Outcome, Shot
 from napari_fgbg.commands.export import Delivery
 from napari_fgbg.commands.report import follow, print_table, runs
 from napari_fgbg.errors import FgbgError
+from napari_fgbg.project.link import absolute
 
 
 def run_batch(
@@ -31,9 +32,9 @@ def run_batch(
         raise FgbgError("fgbg batch needs dask.distributed and cryptography; install napari-fgbg[batch]")
     from napari_fgbg.batch.cluster import connected, outcomes
 
-    given = {path.resolve(): path for path in projects}
-    folders = {} if out is None else _folders(list(given), out.expanduser().resolve())
-    weights = weights and weights.resolve()
+    given = {absolute(path): path for path in projects}
+    folders = {} if out is None else _folders(list(given), absolute(out))
+    weights = weights and absolute(weights)
     shots = [Shot(path, folders.get(path), *wanted, overwrite, weights) for path in given]
     found: dict[Path, Outcome] = {}
 

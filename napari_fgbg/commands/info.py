@@ -6,11 +6,14 @@ from pathlib import Path
 
 from napari_fgbg.commands.arguments import opened
 from napari_fgbg.commands.report import print_objects, print_table
+from napari_fgbg.errors import FgbgError
 from napari_fgbg.footage import Clip
 from napari_fgbg.project import Project, is_project
 
 
 def run_info(source: Path, *, channel: int | None, plane: int | None, footage: Path | None) -> None:
+    if (channel, plane) != (None, None) if is_project(source) else footage is not None:
+        raise FgbgError("--channel and --plane go with footage, and --footage with a project")
     if not is_project(source):
         with opened(source, channel=channel, plane=plane) as clip:
             print_table(_facts(clip))

@@ -19,6 +19,7 @@ from napari_fgbg.errors import FgbgError
 from napari_fgbg.export import check_destination
 from napari_fgbg.footage import Clip, read_labels
 from napari_fgbg.project import SUFFIX, FootageChangedError, Project, check_new, is_project
+from napari_fgbg.project.link import absolute
 from napari_fgbg.seeds import Seed, is_planted, label_seeds, numbered, plant
 
 WORTH_KEEPING_SECONDS = 60.0
@@ -87,7 +88,7 @@ def _from_footage(request: Request) -> Iterator[Work]:
         if at not in frames:
             raise FgbgError(f"--at {request.at} is not within --frames {request.frames}")
         seeds = _seeds(request, clip)
-        if request.project is not None and any(request.project.expanduser().glob("*")):
+        if request.project is not None and any(absolute(request.project).glob("*")):
             with _rerun(request.project, clip, at, seeds, request.names) as project:
                 yield _resumed(request, project, frames)
         else:
@@ -194,7 +195,7 @@ def _keeping_work(request: Request, project: Project, folder: LabelFolder | None
 
 def _way_on(request: Request, project: Project) -> str:
     if project.path is None and request.out is not None:
-        project.save_as(unused(request.out.expanduser().resolve(), SUFFIX))
+        project.save_as(unused(absolute(request.out), SUFFIX))
     words = ["fgbg", "track", str(project.path), *["--overwrite"] * request.overwrite]
     for option, value in (
         ("--frames", request.frames),

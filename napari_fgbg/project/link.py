@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import os
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
 
 from napari_fgbg.errors import FgbgError
 from napari_fgbg.footage import Clip, as_clip, open_clip
@@ -39,23 +39,24 @@ class Link(Record):
     @classmethod
     def read(cls, store: Store) -> Link:
         try:
-            return cls.model_validate_json(store.note("footage") or "")
-        except ValidationError:
+            return cls.model_validate(json.loads(store.note("footage") or ""))
+        except ValueError:
             raise FgbgError(f"{str(store.folder)!r} is damaged; restore it from a copy") from None
 
     @property
     def saving(self) -> Statement:
-        return note("footage", self.model_dump_json())
+        # Unlike pydantic, json can write a path that is not UTF-8.
+        return note("footage", json.dumps(self.model_dump()))
 
     @classmethod
     def to(cls, clip: Clip, folder: Path) -> Link:
         shape = (len(clip), *clip.frame_size)
         if clip.path is None:
             return cls(paths=(), options=dict(clip.options), fingerprint=clip.fingerprint, shape=shape)
-        absolute = clip.path.parent.resolve() / clip.path.name
-        paths = [absolute.as_posix()]
-        if absolute.anchor == folder.anchor:
-            paths.insert(0, Path(os.path.relpath(absolute, folder)).as_posix())
+        place = absolute(clip.path.parent) / clip.path.name
+        paths = [place.as_posix()]
+        if place.anchor == folder.anchor:
+            paths.insert(0, Path(os.path.relpath(place, folder)).as_posix())
         return cls(paths=tuple(paths), options=dict(clip.options), fingerprint=clip.fingerprint, shape=shape)
 
     def open(self, folder: Path, footage: Any, *, accept_changed: bool) -> tuple[Clip, Link]:
@@ -113,6 +114,11 @@ class Link(Record):
                 f"{name} has changed since it was marked; name the original with --footage, "
                 "or keep the marks and track again with --accept-changed"
             )
+
+
+def absolute(path: str | os.PathLike[str]) -> Path:
+    """With "~" and links resolved. pathlib's own methods raise on "~draft" and on a loop of links."""
+    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111
 
 
 def copy_frames(clip: Clip, folder: Path) -> bool:

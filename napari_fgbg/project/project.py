@@ -19,7 +19,7 @@ from napari_fgbg.footage import as_clip
 from napari_fgbg.project.document import Document, Place
 from napari_fgbg.project.driver import Driver, OnResult, Progress
 from napari_fgbg.project.ledger import DISOWNED
-from napari_fgbg.project.link import Link, copy_frames
+from napari_fgbg.project.link import Link, absolute, copy_frames
 from napari_fgbg.project.marking import ProjectMarker
 from napari_fgbg.project.plan import first_mark
 from napari_fgbg.project.records import Setup, edge_settings, refusal
@@ -36,18 +36,14 @@ Direction = Literal["both", "forward", "backward"]
 
 def is_project(path: StrPath) -> bool:
     """Whether a path names a project, and not footage. The project need not exist."""
-    return Path(path).suffix.lower() == SUFFIX or os.path.isfile(_folder(path) / DATABASE)  # noqa: PTH113
+    return Path(path).suffix.lower() == SUFFIX or os.path.isfile(absolute(path) / DATABASE)  # noqa: PTH113
 
 
 def check_new(path: StrPath) -> None:
     """Refuse a path where a new project cannot go."""
-    folder = _folder(path)
+    folder = absolute(path)
     if os.path.lexists(folder) and not (folder.is_dir() and not any(folder.iterdir())):
         raise FgbgError(f"{str(path)!r} already exists; open it, or choose another name")
-
-
-def _folder(path: StrPath) -> Path:
-    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 (pathlib raises on "~name.mp4")
 
 
 class Project(ProjectMarker):
@@ -92,7 +88,7 @@ class Project(ProjectMarker):
         ------
         FootageNotFoundError, FootageChangedError, ProjectInUseError
         """
-        folder = _folder(path)
+        folder = absolute(path)
         with contextlib.ExitStack() as undo:
             store = undo.enter_context(contextlib.closing(Store()))
             store.attach(folder, read_only=read_only)
@@ -110,7 +106,7 @@ class Project(ProjectMarker):
 
         With `embed`, footage that is an array of up to 1 GiB is copied into it.
         """
-        folder, store = _folder(path), self.document.store
+        folder, store = absolute(path), self.document.store
         check_new(path)
         draft = folder.with_name(f".{uuid.uuid4().hex}.saving")
         try:

@@ -34,7 +34,7 @@ class TrackedObject(Record):
     """An object. `number` is its value in label images, and `colour` is RGB in 0..255."""
 
     number: int
-    name: str
+    name: str = Field(max_length=1000)
     colour: Colour
     visible: bool = True
     edge: EdgeSettings = EdgeSettings()

@@ -15,7 +15,7 @@ import tifffile
 from PIL import Image
 
 import napari_fgbg
-from napari_fgbg import FgbgError, Project, samples
+from napari_fgbg import FgbgError, Project, methods, samples
 from napari_fgbg.commands import track as track_command
 from napari_fgbg.commands.report import runs
 from tests.wanderer import Wanderer, disc, footage
@@ -260,6 +260,10 @@ class TestTrack:
         ("export p.fgbg --format png --edge choke=99 --out o", "choke='99'"),
         ("export p.fgbg --object fox --out o", "no object 'fox'"),
         ("export plate --out o", "is not a project"),
+        ("info p.fgbg --channel 1", "go with footage"),
+        ("info plate --footage plate", "with a project"),
+        ("track plate --mask matte.png --accept-changed --out o", "go with a project"),
+        pytest.param("track plate --mask matte.png --out o --name \udcf8", "unicode", id="latin-1"),
         ("info nowhere.mov", "does not exist"),
         ("evaluate taken nowhere", "is not a folder"),
         ("evaluate taken plate", "no mask for 'plate.1002.png'"),
@@ -283,6 +287,14 @@ def test_bad_input_gets_one_line_before_any_tracking_and_changes_nothing(fgbg, c
     assert (run.code, run.out, run.err.count("\n"), Wanderer.steps) == (2, "", 1, 0)
     assert cause in run.err
     assert tree() == before
+
+
+@pytest.mark.parametrize("method", methods.METHODS)
+def test_every_setting_can_be_given_as_text(fgbg, cheap, method):
+    options = [f"--set={name}={value}" for name, value in methods.settings_for(method)]
+    assert fgbg(f"track plate --mask matte.png --method {method} --project p.fgbg", *options)[::2] == (0, "")
+    with Project.open("p.fgbg") as project:
+        assert project.settings == {}
 
 
 def test_export_takes_objects_a_range_and_edges_without_changing_the_project(fgbg, cheap):

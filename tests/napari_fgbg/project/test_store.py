@@ -50,6 +50,18 @@ def test_a_project_moves_with_its_footage_or_away_from_it(shot, tmp_path):
     assert_whole((together / "p.fgbg").rename(tmp_path / "alone.fgbg"), labels)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have only Unicode paths")
+@pytest.mark.parametrize("name", ["~draft", "latin-1 \udcf8"])
+def test_an_odd_folder_name_is_only_a_name(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    Path(name).mkdir()
+    write_plate(Path(name, "plate.tif"))
+    with marked(f"{name}/p.fgbg", f"{name}/plate.tif") as project:
+        project.track()
+        labels = stack(project)
+    assert_whole(f"{name}/p.fgbg", labels)
+
+
 def test_lost_footage_is_asked_for_once(shot, tmp_path):
     path, labels = shot
     plate = (path.parent / "plate.tif").rename(tmp_path / "elsewhere.tif")

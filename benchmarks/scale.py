@@ -1,7 +1,8 @@
 """How `fgbg` holds at size: start-up, long clips, large frames and many objects. Needs Linux or macOS.
 
 Every figure is of the real command, in a process of its own, with a warm compilation cache. A cost "a frame"
-leaves out start-up: it is the command's time, less that of the same command on two frames.
+leaves out start-up: it is the command's time, less that of following one object over two frames.
+Every part tracks with `auto` at `standard`, but for `longest`, which uses `draft` and times nothing.
 """
 
 from __future__ import annotations
@@ -25,8 +26,15 @@ from benchmarks import scale_clips
 from benchmarks.scale_clips import Rendered
 from core_jax.metrics import overlap
 
-SECTIONS = ("start", "long", "sizes", "objects", "longest")
-SHORT_LOOPS, LONG_LOOPS, LONGEST_LOOPS = 3, 30, 100
+PARTS = {
+    "start": "standard",
+    "long": "standard",
+    "sizes": "standard",
+    "objects": "standard",
+    "longest": "draft",
+}
+"""Each part, and the quality that it runs at unless told."""
+LOOPS, LONGEST_LOOPS = (3, 30), 100
 WARM_UP_FRAMES = 14
 POLL_SECONDS = 0.01
 
@@ -44,21 +52,22 @@ class Cost(NamedTuple):
 
 
 class Run(NamedTuple):
-    """A command's cost on some frames, its cost on two, and where it wrote."""
+    """A command's cost on some frames, where it wrote, and the cost of starting up."""
 
     frames: int
     cost: Cost
-    start: Cost
     out: Path
+    start: Cost
 
     @property
     def frame_seconds(self) -> float:
         return (self.cost.seconds - self.start.seconds) / (self.frames - 2)
 
-    def overlap(self, frame: int, truth: Path) -> float:
-        """J of object 1."""
+    def overlap(self, frame: int, truth: Path, count: int = 1) -> float:
+        """Mean J of the first `count` objects."""
         with Image.open(self.out / f"{frame:05d}.png") as ours, Image.open(truth) as theirs:
-            return overlap(np.array(ours) == 1, np.array(theirs) == 1)
+            found, true = np.array(ours), np.array(theirs)
+        return statistics.mean(overlap(found == number, true == number) for number in range(1, count + 1))
 
 
 def measured(*arguments: object, watch: Path | None = None) -> Cost:
@@ -93,13 +102,12 @@ def compared(title: str, run: Run, base: Run, *, time_aim: str = "", memory_aim:
 
 
 class Bench:
-    """Each section is a method that yields rows."""
+    """Each part is a method that yields rows."""
 
-    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
+    def __init__(self, options: argparse.Namespace, quality: str, scratch: Path) -> None:
         self._options, self._cache = options, options.cache
         self._places = (scratch / str(count) for count in itertools.count())
-        self._setup = "--method", options.method, "--quality", options.quality
-        self._warm = False
+        self._setup = "--method", options.method, "--quality", quality
 
     def start(self) -> Iterator[Row]:
         python, usage = (
@@ -118,10 +126,12 @@ class Bench:
 
     def long(self) -> Iterator[Row]:
         period = self._options.period
-        clips = [scale_clips.looped(self._cache, period, loops) for loops in (SHORT_LOOPS, LONG_LOOPS)]
-        tracked = self._tracked(clips[0], period * SHORT_LOOPS), self._tracked(clips[1], period * LONG_LOOPS)
-        self._export(tracked[0], tracked[0].frames)
-        exported = [self._exported(run) for run in tracked]
+        clips = [scale_clips.looped(self._cache, period, loops) for loops in LOOPS]
+        start = self._start_up(clips[0], period)
+        tracked = [self._run(clip, period * loops, start) for clip, loops in zip(clips, LOOPS, strict=True)]
+        self._export(tracked[0], period)
+        start = self._export(tracked[0], 2)[0]
+        exported = [Run(run.frames, *self._export(run, run.frames), start) for run in tracked]
         for job, (short, long) in (("tracking", tracked), (f"{self._options.format} export", exported)):
             yield from compared(f"{job}, {short.frames:,} frames", short, short)
             yield from compared(
@@ -135,31 +145,36 @@ class Bench:
 
     def longest(self) -> Iterator[Row]:
         clip = scale_clips.looped(self._cache, self._options.period, LONGEST_LOOPS)
-        run = self._tracked(clip, self._options.period * LONGEST_LOOPS)
-        yield from compared(f"tracking, {run.frames:,} frames", run, run, memory_aim="under 3 GB")
+        run = self._run(clip, self._options.period * LONGEST_LOOPS, Cost(0, 0, 0, 0))
+        yield f"tracking, {run.frames:,} frames: peak memory", f"{run.cost.peak:.2f} GB", "", "under 3 GB"
         yield from self._returns(clip, run)
 
     def sizes(self) -> Iterator[Row]:
         frames, runs = self._options.frames, []
         for height in self._options.heights:
             clip = scale_clips.shot(self._cache, height, frames)
-            runs.append(run := self._tracked(clip, frames))
+            runs.append(run := self._run(clip, frames, self._start_up(clip, 2 if runs else frames)))
             aim = {1080: "ratio up to 2.5", 2160: "ratio up to 8"}.get(height, "")
             yield from compared(f"{height}p", run, runs[0], time_aim=aim, memory_aim="under 4 GB")
             mean = statistics.mean(run.overlap(frame, clip.truth(frame)) for frame in range(1, frames))
             yield f"{height}p: mean J", f"{mean:.3f}", "", ""
 
     def objects(self) -> Iterator[Row]:
-        frames, runs = self._options.frames, []
-        clip = scale_clips.herd(self._cache, frames)
+        frames, counts, runs = self._options.cell_frames, self._options.cells, []
+        clip = scale_clips.cells(self._cache, frames)
+        start = self._start_up(clip, frames, self._first_cells(clip, 1))
+        for count in counts:
+            runs.append(run := self._run(clip, frames, start, self._first_cells(clip, count)))
+            aim = f"ratio up to {count / counts[0]:g}"
+            yield from compared(f"{count} cells", run, runs[0], time_aim=aim, memory_aim="under 4 GB")
+            last = run.overlap(frames - 1, clip.truth(frames - 1), count)
+            yield f"{count} cells: mean J on the last frame", f"{last:.3f}", "", ""
+
+    def _first_cells(self, clip: Rendered, count: int) -> Path:
         with Image.open(clip.truth(0)) as truth:
-            labels = np.array(truth)
-        for count in (1, scale_clips.HERD_SIDE, scale_clips.HERD_SIDE**2):
-            mask = next(self._places).with_suffix(".png")
-            Image.fromarray(labels * (labels <= count)).save(mask)
-            runs.append(run := self._tracked(clip, frames, mask))
-            title = f"{count} object" + "s" * (count > 1)
-            yield from compared(title, run, runs[0], time_aim=f"ratio up to {count}")
+            labels, mask = np.array(truth), next(self._places).with_suffix(".png")
+        Image.fromarray(labels * (labels <= count)).save(mask)
+        return mask
 
     def _returns(self, clip: Rendered, run: Run) -> Iterator[Row]:
         period = self._options.period
@@ -174,24 +189,18 @@ class Bench:
         yield "mean J in the loop after the first return", f"{first:.3f}", "1.00", ""
         yield "mean J in the last loop", f"{last:.3f}", _ratio(last, first), ""
 
-    def _tracked(self, clip: Rendered, frames: int, mask: Path | None = None) -> Run:
-        mark = "--mask", mask or clip.truth(0)
-        if not self._warm:
-            self._track(clip, min(WARM_UP_FRAMES, frames), mark)
-            self._warm = True
-        # The first of these compiles whatever depends on the frames' size.
-        _, start = (self._track(clip, 2, mark)[0] for _ in range(2))
-        cost, out = self._track(clip, frames, mark)
-        return Run(frames, cost, start, out)
+    def _start_up(self, clip: Rendered, warm_up: int, mask: Path | None = None) -> Cost:
+        """The cost of two frames, after a run of `warm_up` frames has filled the compilation cache."""
+        self._track(clip, warm_up, ("--mask", mask or clip.truth(0)))
+        return self._track(clip, 2, ("--mask", mask or clip.truth(0)))[0]
+
+    def _run(self, clip: Rendered, frames: int, start: Cost, mask: Path | None = None) -> Run:
+        return Run(frames, *self._track(clip, frames, ("--mask", mask or clip.truth(0))), start)
 
     def _track(self, clip: Rendered, frames: int, mark: Sequence[object]) -> tuple[Cost, Path]:
         out = next(self._places)
         places = "--frames", f"0-{frames - 1}", "--project", out.with_suffix(".fgbg"), "--out", out
         return fgbg("track", clip.movie, *mark, *self._setup, *places, watch=out / "00001.png"), out
-
-    def _exported(self, tracked: Run) -> Run:
-        start, (cost, out) = self._export(tracked, 2)[0], self._export(tracked, tracked.frames)
-        return Run(tracked.frames, cost, start, out)
 
     def _export(self, tracked: Run, frames: int) -> tuple[Cost, Path]:
         out = next(self._places)
@@ -208,20 +217,22 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
     parser.add_argument("cache", type=Path, help="a folder that keeps the rendered clips")
-    parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=SECTIONS[:-1], help="what to run")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS), help="what to run")
     parser.add_argument("--method", default="auto", help="the tracker")
-    parser.add_argument("--quality", default="standard", help="its quality")
+    parser.add_argument("--quality", help="its quality, in place of each part's own")
     parser.add_argument("--format", default="png", help="long: what to export")
     parser.add_argument("--period", type=int, default=100, help="frames in a loop; clips have 3, 30 and 100")
-    parser.add_argument("--frames", type=int, default=60, help="sizes, objects: frames of the shot, 3 to 60")
+    parser.add_argument("--frames", type=int, default=60, help="start, sizes: frames of the shot, 3 to 60")
     parser.add_argument("--heights", nargs="+", type=int, default=[480, 1080, 2160], help="sizes: to compare")
+    parser.add_argument("--cells", nargs="+", type=int, default=[30, 100, 300], help="objects: up to 300")
+    parser.add_argument("--cell-frames", type=int, default=7, help="objects: frames, 3 or more")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory(prefix="fgbg-scale-") as scratch:
-        bench = Bench(options, Path(scratch))
-        for section in options.sections:
-            print(f"\n### {section} ({options.method}, {options.quality})\n")
-            print("| Measure | Value | Ratio | Aim |\n|---|--:|--:|---|")
-            for row in getattr(bench, section)():
+    for part in options.parts:
+        quality = options.quality or PARTS[part]
+        print(f"\n### {part} ({options.method}, {quality})\n")
+        print("| Measure | Value | Ratio | Aim |\n|---|--:|--:|---|", flush=True)
+        with tempfile.TemporaryDirectory(prefix="fgbg-scale-") as scratch:
+            for row in getattr(Bench(options, quality, Path(scratch)), part)():
                 print("|", " | ".join(row), "|", flush=True)
 
 

@@ -15,8 +15,8 @@ from PIL import Image
 
 SCENE = "fox"
 RATE = 24
-HERD_SIDE = 3
-HERD_HEIGHT = 360
+CELL_GRID = 15, 20
+CELL_PITCH = 40
 
 
 class Rendered(NamedTuple):
@@ -34,18 +34,18 @@ class Rendered(NamedTuple):
 
 def shot(cache: Path, height: int, frames: int) -> Rendered:
     """The first frames of the sample shot, rendered natively at a height."""
-    return _kept(cache / f"shot-{height}p-{frames}", _render, height, range(frames), 1)
+    return _kept(cache / f"shot-{height}p-{frames}", _render, height, range(frames))
 
 
-def herd(cache: Path, frames: int) -> Rendered:
-    """Copies of the shot side by side, so that each object is the same work."""
-    return _kept(cache / f"herd-{frames}", _render, HERD_HEIGHT, range(frames), HERD_SIDE)
+def cells(cache: Path, frames: int) -> Rendered:
+    """Grey cells that drift, numbered outward from a corner so that the first few are as crowded as all."""
+    return _kept(cache / f"cells-{frames}", _culture, frames)
 
 
 def looped(cache: Path, period: int, loops: int) -> Rendered:
     """The shot at 480p, played forth and back: it is on its first frame again every `period` frames."""
     times = [min(frame, period - frame) for frame in range(period)]
-    loop = _kept(cache / f"loop-{period}", _render, 480, times, 1)
+    loop = _kept(cache / f"loop-{period}", _render, 480, times)
     return _kept(cache / f"loop-{period}x{loops}", _repeat, loop, loops)
 
 
@@ -61,24 +61,48 @@ def _kept(folder: Path, make: Callable[..., None], *arguments: object) -> Render
     return Rendered(folder)
 
 
-def _render(clip: Rendered, height: int, times: Iterable[int], side: int) -> None:
-    import av
-
-    from sample_videos.render import BT709, Shot
+def _render(clip: Rendered, height: int, times: Iterable[int]) -> None:
+    from sample_videos.render import Shot
 
     scene = Shot(SCENE, height)
     exposed = functools.lru_cache(maxsize=len(scene) * (height <= 480))(scene.__getitem__)
-    numbers = np.arange(1, side**2 + 1, dtype=np.uint8).reshape(side, side)
+    _write(clip, scene.size, ((seen.picture, seen.labels == 1) for seen in map(exposed, times)))
+
+
+def _culture(clip: Rendered, frames: int) -> None:
+    import cv2
+
+    rng = np.random.default_rng(0)
+    homes = (np.array(sorted(np.ndindex(CELL_GRID), key=max)) + 0.5) * CELL_PITCH
+    radii, phases = rng.uniform(8, 13, homes.shape), rng.uniform(0, 2 * np.pi, homes.shape)
+    brightness = np.append(30, rng.uniform(110, 220, len(homes)))
+    size = CELL_GRID[0] * CELL_PITCH, CELL_GRID[1] * CELL_PITCH
+
+    def exposed(time: int) -> tuple[np.ndarray, np.ndarray]:
+        labels, places = np.zeros(size, np.uint16), homes + 6 * np.sin(phases + time / 4)
+        for number, (place, radius, phase) in enumerate(zip(places, radii, phases, strict=True), 1):
+            cv2.ellipse(labels, (place[::-1], 2 * radius, np.degrees(phase[0]) + 3 * time), number, -1)
+        grey = cv2.GaussianBlur(brightness[labels], (0, 0), 1.2) + rng.normal(0, 4, size)
+        return np.dstack([grey.clip(0, 255).astype(np.uint8)] * 3), labels
+
+    _write(clip, size, map(exposed, range(frames)))
+
+
+def _write(clip: Rendered, size: tuple[int, int], frames: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
+    """From each frame's RGB picture and labels."""
+    import av
+
+    from sample_videos.render import BT709
+
     with av.open(clip.movie, "w") as container:
         stream = container.add_stream("libx264", RATE, options={"crf": "18", "preset": "veryfast"})
-        stream.height, stream.width = (side * length for length in scene.size)
+        stream.height, stream.width = size
         stream.codec_context.colorspace = BT709
-        for index, time in enumerate(times):
-            exposure = exposed(time)
-            frame = av.VideoFrame.from_ndarray(np.tile(exposure.picture, (side, side, 1)), "rgb24")
+        for index, (picture, labels) in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(picture, "rgb24")
             frame = frame.reformat(format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG")
             container.mux(stream.encode(frame))
-            Image.fromarray(np.kron(numbers, exposure.labels == 1)).save(clip.truth(index), compress_level=1)
+            Image.fromarray(labels).save(clip.truth(index), compress_level=1)
         container.mux(stream.encode())
 
 

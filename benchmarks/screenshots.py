@@ -18,15 +18,8 @@ from benchmarks.hand import Hand, scratch_viewer, until
 from napari_fgbg.widgets.workbench import PLUGIN
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
-IN_DOCS = {
-    "workbench": ("dark", ".png"),
-    "mark": ("dark", ".webp"),
-    "track": ("dark", ".webp"),
-    "correct": ("dark", ".webp"),
-    "edge": ("dark", ".webp"),
-    "export": ("light", ".webp"),
-}
-"""The steps that the docs show, each with its theme and file type."""
+IN_DOCS = dict.fromkeys(("mark", "track", "correct", "edge", "objects"), "dark") | {"export": "light"}
+"""The steps that the docs show, each with its theme."""
 
 
 def fox(hand: Hand) -> Iterator[str]:
@@ -39,8 +32,8 @@ def fox(hand: Hand) -> Iterator[str]:
     hand.click((300, 200))
     bench.wait()
     yield "click"
-    hand.click((285, 292))
     hand.click((300, 42))
+    hand.click((231, 312))
     bench.wait()
     hand.rename("fox")
     yield "mark"
@@ -77,14 +70,28 @@ def fox(hand: Hand) -> Iterator[str]:
     hand.choose(bench.panel.view, "Matte")
     bench.wait()
     hand.press("export")
-    yield "export"
-    hand.viewer.window.remove_dock_widget(hand.viewer.window.add_plugin_dock_widget(PLUGIN, "Export")[0])
+    yield from export(hand)
     bench.close_project()
     yield "close"
     hand.press("recent")
     bench.wait()
     yield "reopen"
     bench.close_project()
+
+
+def export(hand: Hand) -> Iterator[str]:
+    """The picture shows a place such as a user would type. The files go to the scratch folder."""
+    frame, dock = hand.viewer.window.add_plugin_dock_widget(PLUGIN, "Export")
+    scratch = dock.place.text()
+    dock.place.setText("~/mattes/fox")
+    yield "export"
+    dock.place.setText(scratch)
+    hand.press("start_export")
+    until(lambda: not dock.is_busy)
+    if not dock.status.text().startswith("Exported"):
+        raise SystemExit(dock.status.text())
+    yield "exported"
+    hand.viewer.window.remove_dock_widget(frame)
 
 
 def koi(hand: Hand) -> Iterator[str]:
@@ -109,7 +116,7 @@ def koi(hand: Hand) -> Iterator[str]:
     hand.go(33)
     hand.key("Q")
     bench.wait()
-    yield "workbench"
+    yield "objects"
 
 
 def photograph(hand: Hand, theme: str) -> Image.Image:
@@ -133,8 +140,7 @@ def main() -> None:
                 if hand.bench.error:
                     raise SystemExit(f"{step}: {hand.bench.error}")
                 if step in IN_DOCS:
-                    theme, suffix = IN_DOCS[step]
-                    photograph(hand, theme).save(IMAGES / f"{step}{suffix}", optimize=True, quality=88)
+                    photograph(hand, IN_DOCS[step]).save(IMAGES / f"{step}.webp", quality=88)
                 for theme in ("light", "dark") if every else ():
                     photograph(hand, theme).save(every / f"{step}-{theme}.png", compress_level=1)
 

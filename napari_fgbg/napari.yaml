@@ -42,38 +42,39 @@ contributions:
     - id: napari-fgbg.write_preview
       title: Write H.264 preview
       python_name: napari_fgbg.layers.writer:preview
+  # napari ranks a writer of one layer type first. The second keeps its own TIFF writer the default for Labels.
   writers:
     - command: napari-fgbg.write_labels
       display_name: label images
-      layer_types: [labels]
+      layer_types: [labels, "tracks?"]
       filename_extensions: [.png]
     - command: napari-fgbg.write_png
       display_name: PNG mattes
-      layer_types: [labels]
+      layer_types: [labels, "tracks?"]
       filename_extensions: [.png]
     - command: napari-fgbg.write_exr
       display_name: EXR mattes
-      layer_types: [labels]
+      layer_types: [labels, "tracks?"]
       filename_extensions: [.exr]
     - command: napari-fgbg.write_cryptomatte
       display_name: Cryptomatte
-      layer_types: [labels]
+      layer_types: [labels, "tracks?"]
       filename_extensions: [.exr]
     - command: napari-fgbg.write_prores
       display_name: ProRes 4444
-      layer_types: [labels]
+      layer_types: [labels, "tracks?"]
       filename_extensions: [.mov]
     - command: napari-fgbg.write_ffv1
       display_name: FFV1
-      layer_types: [labels]
+      layer_types: [labels, "tracks?"]
       filename_extensions: [.mkv]
     - command: napari-fgbg.write_csv
       display_name: table of tracks
-      layer_types: [labels]
+      layer_types: [labels, "tracks?"]
       filename_extensions: [.csv]
     - command: napari-fgbg.write_preview
       display_name: H.264 preview
-      layer_types: [labels]
+      layer_types: [labels, "tracks?"]
       filename_extensions: [.mp4]
   widgets:
     - command: napari-fgbg.roto

@@ -74,5 +74,5 @@ def path_options(objects: Mapping[int, TrackedObject]) -> dict[str, Any]:
 
 
 def has_paths(paths: np.ndarray) -> bool:
-    """Whether any object in `Project.paths` is on more than one frame."""
-    return len(np.unique(paths[:, 0])) < len(paths)
+    """Whether any object in `Project.paths` is on two frames in a row. Scattered marks alone make no path."""
+    return bool((np.diff(paths[:, :2], axis=0) == [[0, 1]]).all(axis=1).any())

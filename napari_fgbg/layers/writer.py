@@ -16,7 +16,7 @@ from napari_fgbg.errors import FgbgError
 from napari_fgbg.export import FORMATS, ExportSettings, LabelSource, export
 from napari_fgbg.export.destination import Destination
 from napari_fgbg.export.job import Job
-from napari_fgbg.layers.data import ProjectLabels
+from napari_fgbg.layers.data import LayerData, ProjectLabels
 from napari_fgbg.layers.stack import Placement
 
 if TYPE_CHECKING:
@@ -27,8 +27,11 @@ if TYPE_CHECKING:
 Steps = Generator[tuple[int, int], None, None]
 
 
-def write(format: str, path: str, data: Any, meta: dict[str, Any]) -> list[str]:
+def write(format: str, path: str, layers: list[LayerData]) -> list[str]:
     """Write a layer, never over existing files. A project's layer brings its names and soft edges."""
+    (data, meta, _), *others = layers
+    if others:
+        raise FgbgError("fgbg writes one Labels layer; select only that")
     settings, out = ExportSettings(format=format), Path(path)
     source: Any
     if isinstance(data, ProjectLabels) and data.project is not None:
@@ -82,7 +85,7 @@ def _frames(labels: Any) -> Any:
     return Placement((0,) * len(lead), lead.index(max(lead))).frames_of(labels)
 
 
-def __getattr__(name: str) -> Callable[[str, Any, dict[str, Any]], list[str]]:
+def __getattr__(name: str) -> Callable[[str, list[LayerData]], list[str]]:
     """The manifest names a writer for each format."""
     if name not in FORMATS:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

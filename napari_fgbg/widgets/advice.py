@@ -11,7 +11,7 @@ from napari_fgbg.errors import FgbgError
 from napari_fgbg.project import FootageNotFoundError
 from napari_fgbg.weights import NoWeightsError
 from napari_fgbg.widgets.download import DOWNLOAD
-from napari_fgbg.widgets.workspace import Workspace
+from napari_fgbg.widgets.session import Session
 
 WELCOME = "Cut a moving object out of a movie, an image sequence or a stack. Start by opening one."
 WELCOME_LAYER = "Cut a moving object out of a layer: choose it below, and press Use this layer."
@@ -23,14 +23,21 @@ REWORDED: dict[type, str] = {
 }
 
 
-def next_step(space: Workspace) -> str:
-    session, project = space.session, space.project
+def next_step(session: Session) -> str:
     if session.exporting:
         return "Exporting. You can edit again when it has finished."
     if DOWNLOAD.progress is not None:
         return "Downloading the network for the auto method. This happens once. Your marks are waiting."
+    if session.is_tracking and not session.progress.done:
+        return "Starting to track. The first run on a computer takes longest, while the tracker is compiled."
     if session.is_tracking:
         return "Tracking. You can look around and mark meanwhile. Stop keeps what is done."
+    with session.steady:
+        return _next_for_object(session)
+
+
+def _next_for_object(session: Session) -> str:
+    project = session.project
     if session.current not in project.marked_objects:
         if session.is_editing:
             return "Working… The first mark takes longest."

@@ -98,15 +98,18 @@ class Ink:
         outlines = project.outlines(frame) if self._outlined else {}
         for ink, other in enumerate(project.objects, FIRST_OBJECT):
             self._draw_rim(sheet, outlines.get(other, Outline.empty()), ink)
-        if number in project.objects:
-            self._draw_garbage(sheet, project.garbage(number))
-            if (mark := project.marks(number, frame)) is not None:
-                for pixels, ink in ((mark.inside, INSIDE), (mark.outside, OUTSIDE)):
-                    self._draw_rim(sheet, pixels, ink)
-                if mark.box is not None:
-                    self._draw_box(sheet, mark.box)
-                for click in mark.clicks:
-                    self._draw_click(sheet, *click)
+        with self.session.steady:
+            if number not in project.objects:
+                return sheet
+            garbage, mark = project.garbage(number), project.marks(number, frame)
+        self._draw_garbage(sheet, garbage)
+        if mark is not None:
+            for pixels, ink in ((mark.inside, INSIDE), (mark.outside, OUTSIDE)):
+                self._draw_rim(sheet, pixels, ink)
+            if mark.box is not None:
+                self._draw_box(sheet, mark.box)
+            for click in mark.clicks:
+                self._draw_click(sheet, *click)
         return sheet
 
     def _draw_gesture(self, sheet: np.ndarray, gesture: Gesture) -> None:

@@ -35,7 +35,8 @@ class ObjectList(QListWidget):
         self._refresh()
 
     def ask_colour(self) -> None:
-        thing = self.session.project.objects[self.session.current]
+        if (thing := self.session.project.objects.get(self.session.current)) is None:
+            return
         colour = QColorDialog.getColor(QColor(*thing.colour), self, "Colour of the object")
         if colour.isValid():
             self._update(thing.number, colour=colour.getRgb()[:3])

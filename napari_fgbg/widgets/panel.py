@@ -66,6 +66,7 @@ class Panel(QWidget):
         }
         for name in TOOLS:
             self.buttons[name].setCheckable(True)
+        self.buttons["track"].setStyleSheet("font-weight: bold")
         self.sources = QMenu(self)
         self.sources.aboutToShow.connect(self._list_sources)
         self.buttons["from"].setMenu(self.sources)

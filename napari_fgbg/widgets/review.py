@@ -59,13 +59,14 @@ class Review(QWidget):
         self.buttons["trim"].setText(f"Use only{session.selection_text}" if selected else "Use all frames")
         frames = selected or range(session.frame, session.frame + 1)
         self.buttons["lock"].setEnabled(exists)
-        locked = exists and session.is_locked(session.current, frames)
+        locked = session.is_locked(session.current, frames)
         self.buttons["lock"].setText(("Unlock" if locked else "Lock") + session.selection_text)
-        self.state.setText(self._state() if exists else "")
+        self.state.setText(self._state())
 
     def _state(self) -> str:
         project, frame = self.session.project, self.session.frame
-        timeline = project.timeline(self.session.current)
+        if (timeline := self.session.timeline(self.session.current)) is None:
+            return ""
         flags = [name for name in timeline._fields[:-1] if getattr(timeline, name)[frame]]
         if frame not in project.frames and not flags:
             return " not in use"

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from qtpy.QtCore import QObject, Signal
 
 from core_jax import Result
 from napari_fgbg.errors import FgbgError
-from napari_fgbg.project import Progress, Project
+from napari_fgbg.project import Progress, Project, Timeline
 from napari_fgbg.project.project import Direction
 from napari_fgbg.widgets.controls import timer
 from napari_fgbg.widgets.download import DOWNLOAD
@@ -87,6 +88,16 @@ class Session(QObject):
         """The selection in source frame numbers, after a space; or nothing."""
         numbers, frames = self.project.clip.numbers, self.selection
         return f" {numbers[frames[0]]}–{numbers[frames[-1]]}" if frames else ""
+
+    @property
+    def steady(self) -> contextlib.AbstractContextManager:
+        """While this is held no edit lands, so an object that is in the project stays there."""
+        return self.project.document.store.guard
+
+    def timeline(self, number: int) -> Timeline | None:
+        """None for an object that is not in the project: an edit may take one out at any moment."""
+        with self.steady:
+            return self.project.timeline(number) if number in self.project.objects else None
 
     def go(self, frame: int) -> None:
         """Show a frame, by index. The playhead then stays there, even while tracking."""
@@ -194,8 +205,8 @@ class Session(QObject):
         self.select(None)
 
     def is_locked(self, number: int, frames: range) -> bool:
-        timeline, part = self.project.timeline(number), slice(frames.start, frames.stop)
-        return bool(
+        timeline, part = self.timeline(number), slice(frames.start, frames.stop)
+        return timeline is not None and bool(
             timeline.locked[part].any() and (timeline.locked | np.isnan(timeline.confidence))[part].all()
         )
 
@@ -209,8 +220,8 @@ class Session(QObject):
         """Go to a visible object's next doubtful frame, round the clip's end. False if there is none."""
         length, nearest = len(self.project.clip), []
         for number, thing in self.project.objects.items():
-            frames = np.flatnonzero(self.project.timeline(number).doubtful)
-            if thing.visible and frames.size:
+            timeline = self.timeline(number) if thing.visible else None
+            if timeline is not None and (frames := np.flatnonzero(timeline.doubtful)).size:
                 ahead = ((frames - self.frame) * step - 1) % length
                 nearest.append((ahead.min(), number != self.current, number, int(frames[ahead.argmin()])))
         if nearest:
@@ -263,7 +274,8 @@ class Session(QObject):
         def work() -> bool:
             self._edits.drain()
             self._first_progress = None
-            with contextlib.closing(self.project.tracking(on_result=self._note, **options)) as steps:
+            steps = self.project.tracking(on_result=self._note, **options)
+            with _brief_collections(), contextlib.closing(steps):
                 self.progress = next(steps)
                 if self.progress.total:
                     DOWNLOAD.wait(self.project, stop)
@@ -314,6 +326,16 @@ class Session(QObject):
     def _visit(self, frame: int | None) -> None:
         if frame is not None:
             self.go(frame)
+
+
+@contextlib.contextmanager
+def _brief_collections() -> Iterator[None]:
+    """Keep the garbage collector to new objects: a pass over napari and JAX stops the window for 0.3 s."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 def _refuse_during_export() -> None:

@@ -60,7 +60,7 @@ class TimelineView(QAbstractScrollArea):
         self._current = 0
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setMinimumHeight(RULER + 2 * ROW)
+        self.setMinimumHeight(RULER + 3 * ROW)
         self.setToolTip("Click or drag to go to a frame. Shift-drag selects frames. Ctrl-wheel zooms.")
         self.session.changed.connect(self._refresh)
         self.session.progressed.connect(self._refresh)
@@ -81,7 +81,7 @@ class TimelineView(QAbstractScrollArea):
         return min(max(frame, 0), self._length - 1)
 
     def sizeHint(self) -> QSize:
-        return QSize(400, RULER + 3 * ROW + 2)
+        return QSize(400, RULER + 4 * ROW)
 
     def resizeEvent(self, event: QResizeEvent | None) -> None:
         self._refresh()
@@ -164,7 +164,9 @@ class TimelineView(QAbstractScrollArea):
             name = painter.fontMetrics().elidedText(thing.name, Qt.TextElideMode.ElideRight, GUTTER - 24)
             painter.drawText(QRectF(18, top, GUTTER - 22, ROW - 2), Qt.AlignmentFlag.AlignVCenter, name)
             if key not in self._strips:
-                self._strips[key] = strip(project.timeline(thing.number), self.shown, self._width)
+                if (timeline := self.session.timeline(thing.number)) is None:
+                    continue
+                self._strips[key] = strip(timeline, self.shown, self._width)
             pixels = self._strips[key].tobytes()
             painter.drawImage(
                 GUTTER, top, QImage(pixels, self._width, ROW - 2, QImage.Format.Format_RGBA8888)

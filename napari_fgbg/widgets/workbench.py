@@ -330,7 +330,7 @@ class Workbench(QWidget):
             self.place.setText(f"{Path(space.project.path or '').name}: {state}")
             self.place.setToolTip(f"Every edit is saved at once, in {space.project.path}")
         welcome = advice.WELCOME_LAYER if self.start.images else advice.WELCOME
-        usual = "Opening…" if opening_now else welcome if space is None else advice.next_step(space)
+        usual = "Opening…" if opening_now else welcome if space is None else advice.next_step(space.session)
         self.hint.setText(self.error or usual)
         style = f"border-left: 3px solid {'#e5484d' if self.error else '#2f9e77'}; padding: 2px 0 2px 4px"
         if style != self.hint.styleSheet():

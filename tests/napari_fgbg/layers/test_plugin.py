@@ -127,6 +127,13 @@ def test_a_name_with_no_suffix_still_gets_naparis_own_writer(tmp_path):
     assert Labels(TRUTH).save(str(tmp_path / "labels")) == [str(tmp_path / "labels.tif")]
 
 
+def test_a_second_layer_is_refused_and_not_left_out_in_silence(project, tmp_path):
+    viewer = ViewerModel()
+    viewer.layers.selection = viewer.open(project.path, plugin=PLUGIN)[1:]
+    with pytest.raises(FgbgError, match="one Labels layer"):
+        viewer.layers.save(str(tmp_path / "mask.png"), selected=True, plugin=PLUGIN)
+
+
 @pytest.mark.parametrize("cause", ["cancelled", "edited"])
 def test_a_writer_that_is_interrupted_leaves_no_files(project, tmp_path, monkeypatch, cause):
     interrupt = {"cancelled": cancelable_progress.cancel, "edited": lambda _: project.add_object()}[cause]
@@ -141,7 +148,7 @@ def test_each_writer_writes_its_format(manifest, tmp_path):
         out = tmp_path / f"{writer.display_name}{writer.filename_extensions[0]}"
         target = next(command for command in manifest.commands if command.id == writer.command)
         write = pkgutil.resolve_name(target.python_name)
-        paths = write(str(out), TRUTH[:2], {})
+        paths = write(str(out), [(TRUTH[:2], {}, "labels")])
         assert len(paths) == (2 if out.suffix in (".png", ".exr") else 1)
         assert all(Path(path).stat().st_size for path in paths)
 

@@ -33,7 +33,9 @@ def viewer(qapp):
     viewer = napari.Viewer(show_welcome_screen=False)
     # napari collects garbage whenever a layer is removed, which is slow once much has been imported.
     gc.freeze()
-    yield viewer
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(gc, "unfreeze", lambda: None)
+        yield viewer
     viewer.close()
     gc.unfreeze()
 

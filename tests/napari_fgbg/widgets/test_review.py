@@ -61,6 +61,22 @@ def test_the_timeline_copes_with_10000_frames_and_forty_objects(bench, hand):
     assert session.frame == 12 and 12 in timeline.shown
 
 
+def test_an_object_deleted_while_it_is_being_drawn_is_left_out(space, bench, hand, monkeypatch):
+    space.session.use_labels(lambda: TRUTH[0])
+    bench.wait()
+
+    def strip_then_delete(*arguments):
+        if 2 in space.project.objects:
+            space.project.remove_object(2)
+        return strip(*arguments)
+
+    monkeypatch.setattr("napari_fgbg.widgets.timeline.strip", strip_then_delete)
+    space.session.announce()
+    picture, x = bench.review.timeline.viewport().grab().toImage(), GUTTER + 3
+    marked = [picture.pixelColor(x, RULER + row * ROW + 2).name() == BADGES["marked"] for row in (0, 1)]
+    assert marked == [True, False]
+
+
 def test_one_key_visits_the_doubtful_frames_of_all_objects(space, bench, hand, notices):
     space.session.use_labels(lambda: TRUTH[0])
     bench.wait()

@@ -83,7 +83,7 @@ def test_offline_the_dock_names_classic_and_stays_usable(bench, hand, plate, not
     def offline(*_, **__):
         raise ConnectionError
 
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
+    monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", offline)
     monkeypatch.setattr(weights, "is_cached", lambda: False)
     bench.open(plate)
     bench.wait()

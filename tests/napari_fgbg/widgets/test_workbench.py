@@ -14,6 +14,7 @@ from core_jax.metrics import overlap
 from napari_fgbg import Project
 from napari_fgbg.widgets import add_workbench, autosave
 from napari_fgbg.widgets.commands import COMMANDS
+from napari_fgbg.widgets.timeline import ROW, RULER
 from tests.napari_home import FRAMES, LENGTH, TRUTH
 
 
@@ -210,6 +211,7 @@ def test_it_all_fits_a_small_screen(space, bench, hand):
     mark(bench)
     bench.wait()
     assert (hand.window.width(), hand.window.height()) == SCREEN and hand.canvas.width() > 600
+    assert bench.review.timeline.viewport().height() >= RULER + 3 * ROW, "three objects show"
     for title in ("Roto", "Edge"):
         hand.open_tab(bench.panel.tabs, title)
         bench.wait()

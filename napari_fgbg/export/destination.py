@@ -30,7 +30,7 @@ class Destination:
 
     def __init__(self, job: Job, out: Path) -> None:
         self._job, self._kind = job, FORMATS[job.settings.format]
-        out = Path(out).expanduser().absolute()
+        out = Path(os.path.expanduser(out)).absolute()  # noqa: PTH111 (a name may begin with "~")
         suffix = "" if out.is_dir() else out.suffix.lower()
         if suffix == self._kind.suffix:
             self.folder, self.outputs = out.parent, [Output(job.numbers, self._namer(out.name))]
@@ -48,10 +48,10 @@ class Destination:
 
     def check(self, *, overwrite: bool) -> None:
         # Resolving first keeps "new/../plate" from passing as a folder that does not exist yet.
-        folder = self.folder.resolve()
+        folder = Path(os.path.realpath(self.folder))
         nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
         if not nearest.is_dir():
-            raise FgbgError(f"{nearest} is a file, not a folder. Choose another place for the export.")
+            raise FgbgError(f"{nearest} is not a folder. Choose another place for the export.")
         if not os.access(nearest, os.W_OK | os.X_OK):
             raise FgbgError(
                 f"The folder {nearest} cannot be written to. Choose another place for the export."

@@ -38,7 +38,7 @@ class Encoder:
             timing = Timing.regular(len(clip), rate)
         self._ticks, self._unit = timing
         self._durations: dict[int | None, int] = {}
-        self._path, self._clip = path, clip
+        self._path, self._clip, self._pixels = path, clip, codec.pixels
         self._amend = codec.container == "matroska" and clip.pixel_aspect != 1
         options = {"write_crc32": "0"} if self._amend else {}
         self._container = av.open(str(path), "w", format=codec.container, container_options=options)
@@ -58,7 +58,8 @@ class Encoder:
 
     def frame(self, planes: Iterable[np.ndarray]) -> av.VideoFrame:
         """A frame of the codec's pixel format, from the values of each of its planes."""
-        frame = av.VideoFrame(self._stream.width, self._stream.height, self._stream.format.name)
+        height, width = self._clip.frame_size
+        frame = av.VideoFrame(width, height, self._pixels)
         for plane, values in zip(frame.planes, planes, strict=True):
             plane_array(plane, values.dtype.type)[:] = values
         return frame

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -18,6 +19,8 @@ OPTIONS = {
     "protocol_whitelist": "file",
     "max_pixels": str(MAX_PIXELS),
 }
+LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+"""PyAV 18 would refuse a movie whose title is not UTF-8. Later ones have no such option, and need none."""
 PIECE_SIZES = {"mpegts": (188, 192, 204), "dv": (120_000, 144_000)}
 """Formats made of equal pieces, and how many bytes a piece may have."""
 SEGMENT, CLUSTER = b"\x18\x53\x80\x67", b"\x1f\x43\xb6\x75"
@@ -26,7 +29,7 @@ REMEDY = "Copy it again, or keep what there is with ffmpeg -i IN -c:v ffv1 OUT.m
 
 def open_video(path: Path) -> tuple[InputContainer, av.VideoStream]:
     try:
-        container = av.open(str(path), options=OPTIONS, metadata_errors="replace")
+        container = av.open(str(path), options=OPTIONS, **LENIENT_TAGS)
     except (FileNotFoundError, PermissionError) as error:
         raise FgbgError(f"Cannot read {path}: {error.strerror}.") from error
     except av.FFmpegError as error:
@@ -44,10 +47,10 @@ def open_video(path: Path) -> tuple[InputContainer, av.VideoStream]:
 def undecodable(path: Path) -> FgbgError:
     """A decoder that refuses a size also hides it, so look at the header again with no decoder."""
     options = OPTIONS | {"codec_whitelist": "none", "max_pixels": str(2**31 - 1)}
-    with av.open(str(path), options=options, metadata_errors="replace") as container:
-        stream = container.streams.video[0]
-        if stream.width and stream.height:
-            check_size(stream.height, stream.width, str(path))
+    with av.open(str(path), options=options, **LENIENT_TAGS) as container:
+        stated = container.streams.video[0].codec_context
+        if stated.width and stated.height:
+            check_size(stated.height, stated.width, str(path))
     return FgbgError(
         f"{path} has no frame that can be decoded: it is damaged, or its frames are past the limit of "
         f"{MAX_PIXELS // 10**6} million pixels."

@@ -119,7 +119,11 @@ def _entries(path: Path, container: InputContainer, stream: av.VideoStream) -> l
     if first is None:
         return []
     table = stream.index_entries
-    if stream.codec.intra_only and "mov" in container.format.name and len(table) == stream.frames > 0:
+    if (
+        stream.codec_context.codec.intra_only
+        and "mov" in container.format.name
+        and len(table) == stream.frames > 0
+    ):
         # ProRes and its kin are huge, and their table says all that reading them would.
         shift, duration = (first.pts or 0) - table[0].timestamp, first.duration or 0
         return [

@@ -33,7 +33,7 @@ def read_labels(path: str | os.PathLike[str], size: tuple[int, int] | None = Non
 
     An empty mask gives zeros.
     """
-    path = Path(path).expanduser()
+    path = Path(os.path.expanduser(path))  # noqa: PTH111 (a name may begin with "~")
     mask = read_mask(path, size)
     what = f"The mask {path}"
     if mask.indices is None:

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -31,8 +32,9 @@ class MovieSource(Source):
         self.files = (path,)
         container, stream = open_video(path)
         with container:
-            if stream.width or stream.height:
-                check_size(stream.height, stream.width, str(path))
+            stated = stream.codec_context
+            if stated.width or stated.height:
+                check_size(stated.height, stated.width, str(path))
             check_complete(path, container, stream)
             try:
                 self._index = FrameIndex(path, container, stream)
@@ -54,7 +56,7 @@ class MovieSource(Source):
                 colour.dtype,
                 colour.bits,
                 video=not colour.grey,
-                pixel_aspect=self._turn.aspect(Fraction(stream.sample_aspect_ratio or 1)),
+                pixel_aspect=self._turn.aspect(_fraction(stream.sample_aspect_ratio or 1)),
                 rate=rate,
                 timecode=_timecode(container, stream),
                 tags=colour_tags(first),
@@ -152,7 +154,7 @@ class _Decoder:
         if self._container is None or keyframe is None or counted:
             self.close()
             self._container, self._stream = open_video(self._path)
-            self._stream.thread_type = "SLICE" if self._index.intra else "AUTO"
+            self._stream.codec_context.thread_type = "SLICE" if self._index.intra else "AUTO"
         found = (numbered if counted else packets)(self._container, self._stream)
         if keyframe is not None and self._index.first.format.has_palette:
             # The palette comes with the first packet alone, and outlasts a flush.
@@ -194,12 +196,12 @@ def _decoded(
 
 def _timing(index: FrameIndex, stream: av.VideoStream) -> tuple[Fraction | None, Timing | None]:
     """The usual rate; and each frame's time, unless the rate gives it to within the container's rounding."""
-    rates = [Fraction(rate) for rate in (stream.guessed_rate, stream.average_rate) if rate]
+    rates = [_fraction(rate) for rate in (stream.guessed_rate, stream.average_rate) if rate]
     times = [entry.dts if index.counted else entry.pts for entry in index.shown]
     ticks = np.array([time for time in times if time is not None], np.int64)
     if not stream.time_base or len(ticks) < max(len(times), 2) or (np.diff(ticks) <= 0).any():
         return next(iter(rates), None), None
-    unit = Fraction(stream.time_base)
+    unit = _fraction(stream.time_base)
     ticks -= ticks[0]
     mean = (len(ticks) - 1) / (int(ticks[-1]) * unit)
     for rate in (*rates, mean):
@@ -211,6 +213,11 @@ def _timing(index: FrameIndex, stream: av.VideoStream) -> tuple[Fraction | None,
     usual = float(1 / (timing.usual_rate * unit))
     stated = (rate for rate in rates if abs(1 / (rate * unit) - usual) <= max(min(1, usual / 4), usual / 50))
     return next(stated, timing.usual_rate), timing
+
+
+def _fraction(ratio: Any) -> Fraction:
+    """PyAV 19 has a type of its own for ratios."""
+    return Fraction(ratio.numerator, ratio.denominator)
 
 
 def _timecode(container: InputContainer, stream: av.VideoStream) -> str | None:

@@ -10,7 +10,7 @@ import pytest
 
 from napari_fgbg.errors import FgbgError
 from napari_fgbg.export import FORMATS, ExportSettings, LabelSource, check_destination, export
-from napari_fgbg.footage import as_clip, open_clip
+from napari_fgbg.footage import as_clip, open_clip, read_labels
 from tests.media import encode, numbered, probe, save
 from tests.shots import Shot, write
 
@@ -150,7 +150,7 @@ def test_untracked_and_stale_frames_are_refused_by_source_number(shot, tmp_path)
     ("out", "format", "options", "cause"),
     [
         ("a.mp4", "prores", {}, "no name for prores"),
-        ("plate/plate.1001.png/x", "exr", {}, "is a file, not a folder"),
+        ("plate/plate.1001.png/x", "exr", {}, "is not a folder"),
         ("out", "exr", {"objects": [3]}, "no object 3"),
         ("out", "exr", {"objects": []}, "no object to export"),
         ("out", "exr", {"frames": range(4, 9)}, r"Cannot export range\(4, 9\)"),
@@ -230,3 +230,12 @@ for format in ("labels", "csv", "preview"):
 print(sorted({"jax", "napari", "qtpy"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True).strip() == "[]"
+
+
+def test_a_tilde_may_begin_a_name_and_a_link_to_itself_is_named(shot, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(shot, "~draft one", "labels")
+    assert read_labels("~draft one/plate.1001.png").max() == 2
+    (tmp_path / "loop").symlink_to("loop")
+    with pytest.raises(FgbgError, match="loop is not a folder"):
+        write(shot, "loop/out", "labels")

@@ -234,3 +234,10 @@ def test_cover_art_is_not_the_movie(tmp_path):
 def test_a_colour_matrix_that_cannot_be_read_is_named(tmp_path, tag, code):
     with pytest.raises(FgbgError, match=f"colour matrix {code} "):
         open_clip(encode(tmp_path / "rare.mp4", numbered(2), f"{H264} -colorspace {tag}"))
+
+
+@pytest.mark.parametrize("name", ["old.avi", "old.mkv"])
+def test_a_title_that_is_not_utf8_does_no_harm(tmp_path, name):
+    path = encode(tmp_path / name, numbered(3), "-metadata title=sXster -metadata:s:v title=sXster")
+    path.write_bytes(path.read_bytes().replace(b"sXster", "søster".encode("latin-1")))
+    assert [number_on(frame) for frame in open_clip(path)] == [0, 1, 2]

@@ -1,4 +1,4 @@
-"""What the tracking benchmark asks of a tracker, which runs in a process of its own, and what it gets back."""
+"""What the tracking benchmark asks of a tracker in a process of its own, and what it gets back."""
 
 from __future__ import annotations
 

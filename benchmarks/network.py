@@ -9,7 +9,7 @@ import argparse
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import cv2
@@ -20,7 +20,7 @@ from benchmarks.entrants import ROOT
 from benchmarks.peers.clocks import clocks
 from core_jax import Box, Click
 from core_jax.metrics import overlap
-from core_jax.shape import MAX_AGE, Memory, Network, Prediction
+from core_jax.shape import MAX_AGE, Memory, Network, Prediction, native_precision
 from core_jax.shape.prompts import Kind
 from core_jax.window import bounds, sample
 from napari_fgbg import open_clip
@@ -40,8 +40,10 @@ CASES = {
     f"{len(TRACKED)} frames tracked from a mask": TRACKED,
     "Three clicks on the last of them": ["correction"],
 }
-TOLERANCES = {"float32": (0.01, 0.001), "bfloat16": (2.0, 0.2)}
-"""The largest and the mean absolute difference of logits from transformers' in float32."""
+TOLERANCES = {"float32": (0.001, 0.0002), "bfloat16": (1.0, 0.15)}
+"""The largest and the mean absolute difference of logits from transformers' in float32, after a prompt."""
+TRACKED_TOLERANCES = {"float32": (0.05, 0.001), "bfloat16": (5.0, 0.3)}
+"""The same in a sequence, where each side remembers its own masks and so rounding errors feed back."""
 
 
 def scene(side: int) -> dict[str, np.ndarray]:
@@ -108,6 +110,11 @@ def differences(found: Arrays, reference: Arrays, cases: list[str]) -> tuple[flo
     )
 
 
+def agree(found: Arrays, reference: Arrays, cases: list[str], precision: str) -> bool:
+    limits = TRACKED_TOLERANCES if {*cases} & {*TRACKED, "correction"} else TOLERANCES
+    return bool(np.all(np.less_equal(differences(found, reference, cases)[:2], limits[precision])))
+
+
 def seconds(network: Network, given: Arrays, side: int) -> np.ndarray:
     """The median wall-clock and CPU time to encode, recall, decode and remember."""
     pictures = [cv2.resize(picture, (side, side)) for picture in given["pictures"]]
@@ -122,40 +129,41 @@ def seconds(network: Network, given: Arrays, side: int) -> np.ndarray:
     return np.median(times[len(slots) :], axis=0)
 
 
-def ask_transformers(python: str, given: Arrays) -> dict[str, np.ndarray]:
+def ask_transformers(python: str, given: Arrays, precisions: Sequence[str]) -> dict[str, Arrays]:
+    """In each precision: its timings if `given` has `sizes` and `slots`, and otherwise its answers."""
     with tempfile.TemporaryDirectory() as scratch:
-        asked, answered = Path(scratch, "asked.npz"), Path(scratch, "answered.npz")
-        np.savez(asked, weights=[REPOSITORY, REVISION], **given)
-        subprocess.run([python, "-m", "benchmarks.peers.sam2_calls", asked, answered], cwd=ROOT, check=True)
-        with np.load(answered) as stored:
-            return dict(stored)
+        np.savez(Path(scratch, "asked.npz"), weights=[REPOSITORY, REVISION], **given)
+        command = [python, "-m", "benchmarks.peers.sam2_calls", scratch, *precisions]
+        subprocess.run(command, cwd=ROOT, check=True)
+        return {name: dict(np.load(Path(scratch, f"{name}.npz"))) for name in precisions}
 
 
-def print_parity(weights: Arrays, given: Arrays, theirs: Arrays) -> bool:
+def print_parity(weights: Arrays, given: Arrays, python: str) -> bool:
     """Returns whether every difference is within its tolerance."""
-    peers = {
-        name: {key.partition("/")[2]: value for key, value in theirs.items() if key.startswith(name)}
-        for name in TOLERANCES
-    }
+    peers = ask_transformers(python, given, list(TOLERANCES))
     reference, agrees = peers["float32"], True
     ours = {name: answers(Network(weights, name), given, reference) for name in TOLERANCES}
     print("Against transformers in float32: largest and mean difference of logits, and overlap of masks.\n")
     print("| Case | Port, float32 | Port, bfloat16 | transformers, bfloat16 |\n|---|---|---|---|")
     for title, cases in CASES.items():
         cells = [differences(found, reference, cases) for found in (*ours.values(), peers["bfloat16"])]
-        agrees &= bool(np.all(np.array(cells)[:2, :2] <= list(TOLERANCES.values())))
+        agrees &= all(agree(found, reference, cases, name) for name, found in ours.items())
         print(f"| {title} | " + " | ".join("{:.2g}, {:.2g}, {:.4f}".format(*cell) for cell in cells) + " |")
     return agrees
 
 
-def print_speed(network: Network, given: Arrays, theirs: Arrays) -> None:
+def print_speed(weights: Arrays, given: Arrays, python: str) -> None:
+    """In float32, and in bfloat16 too where the device has it."""
+    peers = ask_transformers(python, given, sorted({native_precision(), "float32"}))
     print(f"\nSeconds for a tracked frame, with {given['slots']} memories.\n")
-    print(f"| Window | Port, {network.precision} | transformers, bfloat16 | Times as fast | In CPU time |")
-    print("|---|---|---|---|---|")
-    for side, peer in zip(given["sizes"].tolist(), theirs["seconds"], strict=True):
-        ours = seconds(network, given, side)
-        by_wall, by_cpu = peer / ours
-        print(f"| {side}² | {ours[0]:.3f} | {peer[0]:.3f} | {by_wall:.2f} | {by_cpu:.2f} |", flush=True)
+    print("| Window | Precision | Port | transformers | Times as fast | In CPU time |")
+    print("|---" * 6 + "|")
+    for name, theirs in peers.items():
+        network = Network(weights, name)
+        for side, peer in zip(given["sizes"].tolist(), theirs["seconds"], strict=True):
+            ours = seconds(network, given, side)
+            by_wall, by_cpu = peer / ours
+            print(f"| {side}² | {name} | {ours[0]:.3f} | {peer[0]:.3f} | {by_wall:.2f} | {by_cpu:.2f} |")
 
 
 def main() -> None:
@@ -166,11 +174,11 @@ def main() -> None:
     parser.add_argument("--slots", type=int, default=3, choices=range(2, MAX_AGE + 2), help="memories")
     options = parser.parse_args()
     prepare_jax()
-    weights = load_weights()
-    given = scene(options.side) | {"sizes": np.array(options.sizes), "slots": np.array(options.slots)}
-    theirs = ask_transformers(options.torch_python, given)
-    agrees = print_parity(weights, given, theirs)
-    print_speed(Network(weights), given, theirs)
+    weights, given = load_weights(), scene(options.side)
+    agrees = print_parity(weights, given, options.torch_python)
+    if options.sizes:
+        timed = {"sizes": np.array(options.sizes), "slots": np.array(options.slots)}
+        print_speed(weights, given | timed, options.torch_python)
     sys.exit(0 if agrees else "A difference is past its tolerance.")
 
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import shutil
 import time
 
 from benchmarks.job import Report, Task, serve
 from core_jax import Box
 from napari_fgbg import Project
+from napari_fgbg.commands.label_folder import LabelFolder
+from napari_fgbg.commands.report import follow
 from napari_fgbg.runtime import prepare_jax
 from napari_fgbg.seeds import Seed, label_seeds, plant
 
@@ -15,12 +18,14 @@ CACHE_MISS = "/jax/compilation_cache/cache_misses"
 
 def track(task: Task) -> Report:
     seeds = _seeds(task)
+    shutil.rmtree(task.out, ignore_errors=True)
     began, worked = time.perf_counter(), time.process_time()
     with Project.create(None, task.clip.folder / "frames") as project:
         project.configure(frames=range(task.count), **task.options["setup"])
         plant(project, 0, seeds)
-        project.track()
-        project.export(task.out, "labels", overwrite=True)
+        folder = LabelFolder(project, task.out, project.frames, overwrite=False)
+        follow("Tracking", folder.beside(project.tracking()))
+        follow("Writing", folder.finishing())
         return {
             "seconds": time.perf_counter() - began,
             "cpu_seconds": time.process_time() - worked,

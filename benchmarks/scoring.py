@@ -67,6 +67,6 @@ def judged(tracks: Mapping[int, Track], confidence: Mapping[str, list[float]]) -
 
 
 def poor_frames_flagged(frames: Sequence[tuple[float, float]]) -> tuple[int, int]:
-    """Of (confidence, J) pairs with a poor J: how many are in the least confident tenth, and how many in all."""
+    """Of (confidence, J) pairs with a poor J, how many are in the least confident tenth, and in all."""
     poor = [j < POOR for _, j in sorted(frames, key=lambda frame: frame[0])]
     return sum(poor[: round(WORST_SHARE * len(poor))]), sum(poor)

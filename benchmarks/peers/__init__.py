@@ -1,1 +1,1 @@
-"""Other people's trackers. They import nothing of the product, so each can run in an environment of its own."""
+"""Other people's trackers. They import nothing of the product, so each can have its own environment."""

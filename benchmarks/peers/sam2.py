@@ -50,7 +50,7 @@ def session_from(model: Sam2VideoModel, labels: np.ndarray) -> Sam2VideoInferenc
 
 @torch.inference_mode()
 def track(task: Task) -> Report:
-    """With a `limit` on the frames, the rest of the clip is charged at the rate reached with a full memory."""
+    """With a `limit` on the frames, the rest are charged at the rate reached with a full memory."""
     model = load(*task.options["weights"], task.options["size"], torch.bfloat16)
     first = task.clip.labels(0)
     done = task._replace(count=min(task.count, task.options["limit"] or task.count))

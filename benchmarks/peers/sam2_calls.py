@@ -1,12 +1,13 @@
 """transformers' side of `benchmarks.network`: its answers to single calls, and what a tracked frame costs.
 
-Reads the inputs that the first argument names, and writes to the second.
+The arguments are a folder that holds asked.npz, and precisions. The results for each go into that folder.
 """
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -66,15 +67,16 @@ def seconds(model: Sam2VideoModel, given: Mapping[str, np.ndarray]) -> np.ndarra
 
 @torch.inference_mode()
 def main() -> None:
-    given = dict(np.load(sys.argv[1]))
-    weights, found = given["weights"].tolist(), {}
-    for name in ("float32", "bfloat16"):
-        model = load(*weights, given["pictures"].shape[1], getattr(torch, name))
-        found |= {f"{name}/{key}": value for key, value in answers(model, given).items()}
-    found["seconds"] = np.array(
-        [seconds(load(*weights, int(n), torch.bfloat16), given) for n in given["sizes"]]
-    )
-    np.savez(sys.argv[2], **found)
+    folder = Path(sys.argv[1])
+    given = dict(np.load(folder / "asked.npz"))
+    weights = given["weights"].tolist()
+    for name in sys.argv[2:]:
+        dtype = getattr(torch, name)
+        if "sizes" in given:
+            found = {"seconds": [seconds(load(*weights, int(side), dtype), given) for side in given["sizes"]]}
+        else:
+            found = answers(load(*weights, given["pictures"].shape[1], dtype), given)
+        np.savez(folder / f"{name}.npz", **found)
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.
 PIECE_SIZES = {"mpegts": (188, 192, 204), "dv": (120_000, 144_000)}
 """Formats made of equal pieces, and how many bytes a piece may have."""
 SEGMENT, CLUSTER = b"\x18\x53\x80\x67", b"\x1f\x43\xb6\x75"
+ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 REMEDY = "Copy it again, or keep what there is with ffmpeg -i IN -c:v ffv1 OUT.mkv."
 
 
@@ -69,7 +70,7 @@ def check_complete(path: Path, container: InputContainer, stream: av.VideoStream
     """Compare the file's size with what it states. FFmpeg takes an early end for the end of the movie."""
     size, kind = path.stat().st_size, container.format.name.partition(",")[0]
     with path.open("rb") as file:
-        head = file.read(256)
+        head = file.read(1 << 16)
         file.seek(max(size - 256, 0))
         tail = file.read()
     if kind == "mov":
@@ -79,6 +80,8 @@ def check_complete(path: Path, container: InputContainer, stream: av.VideoStream
     elif kind == "avi":
         stated = int.from_bytes(head[4:8], "little")
         whole = stated + 8 <= size or stated == 0xFFFFFFFF
+    elif kind == "asf":
+        whole = int.from_bytes(head.partition(ASF_PROPERTIES)[2][24:32], "little") <= size
     elif kind in PIECE_SIZES:
         whole = any(size % piece == 0 for piece in PIECE_SIZES[kind])
     else:

@@ -137,7 +137,8 @@ def _entries(path: Path, container: InputContainer, stream: av.VideoStream) -> l
         repainted |= order > 0 and last.has_sidedata("palette")
         keyframe = last.is_keyframe and not repainted
         entries.append(Entry(order, last.pts, last.dts, last.duration or 0, keyframe, last.is_discard))
-    if last.is_corrupt:
+    # MXF states its duration in frames.
+    if last.is_corrupt or (container.format.name == "mxf" and len(entries) < (stream.duration or 0)):
         raise truncated(path)
     if len(entries) < listed:
         raise damaged(path, f"{listed - len(entries)} of its {listed} frames cannot be found")

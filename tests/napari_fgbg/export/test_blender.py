@@ -24,7 +24,9 @@ result = nodes.new("CompositorNodeComposite")
 
 
 def load(name):
-    return bpy.data.images.load(str(folder / name))
+    image = bpy.data.images.load(str(folder / name))
+    image.size[0]  # Loads the pixels, without which Blender does not know a file's layers.
+    return image
 
 
 def sequence(name):
@@ -57,14 +59,15 @@ png = sequence("png/hero.1001.png")
 png.image.colorspace_settings.name = "Non-Color"
 render("png", png.outputs["Image"], 1003)
 
+layered = sequence("layered/matte.1001.exr")
+render("layered", layered.outputs["hero"], 1003)
+
 movie = nodes.new("CompositorNodeImage")
 movie.image, movie.frame_start, movie.frame_duration = load("prores/hero.mov"), 1001, 4
 render("prores", movie.outputs["Alpha"], 1003)
 
 picker = nodes.new("CompositorNodeCryptomatteV2")
 picker.source, picker.image = "IMAGE", load("crypto/cryptomatte.1002.exr")
-picker.image.size[0]  # Loads the pixels, without which Blender does not know a file's layers.
-assert picker.image.type == "MULTILAYER"
 for number, name in enumerate(["hero", "red b\\u00e5ll"], 1):
     picker.matte_id = name
     render(f"picked{number}", picker.outputs["Matte"], 1002)
@@ -80,6 +83,7 @@ def rendered(tmp_path_factory):
     shot = Shot(open_clip(folder / "plate"), ("hero", "red båll"))
     write(shot, folder / "matte", "exr")
     write(shot, folder / "cutout", "exr", cutout=True)
+    write(shot, folder / "layered", "exr", layered=True)
     write(shot, folder / "png", "png")
     write(shot, folder / "prores", "prores")
     write(shot, folder / "crypto", "cryptomatte")
@@ -101,8 +105,8 @@ def test_the_cutout_goes_over_grey_as_premultiplied(rendered):
     assert np.abs(read("over")[..., :3] - (cutout[..., :3] + GREY * (1 - cutout[..., 3:]))).max() < 1e-5
 
 
-@pytest.mark.parametrize(("name", "error"), [("png", 1e-4), ("prores", 1.5 / 255)])
-def test_png_and_prores_mattes_arrive_on_their_frames(rendered, name, error):
+@pytest.mark.parametrize(("name", "error"), [("layered", 2**-11), ("png", 1e-4), ("prores", 1.5 / 255)])
+def test_other_mattes_arrive_on_their_frames(rendered, name, error):
     shot, read = rendered
     assert_matte(read(name)[..., 0], shot.truth[1][2], error)
 

@@ -37,6 +37,7 @@ MOVIES = {
     "clock-wraps.ts": H264 + " -output_ts_offset 95441.8",
     "no-keyframes.mp4": "-c:v libx264 -pix_fmt yuv420p -x264-params intra-refresh=1:keyint=16",
     "live.mkv": H264 + " -live 1",
+    "windows.wmv": "-q:v 2",
     "palette.avi": "-c:v rawvideo -pix_fmt pal8",
 }
 
@@ -66,6 +67,21 @@ def test_a_trimmed_movie_has_its_true_count(tmp_path, small_cache):
     whole = encode(tmp_path / "whole.mp4", numbered(COUNT), H264)
     ffmpeg("-ss", 0.84, "-i", whole, "-c", "copy", tmp_path / "trimmed.mp4")
     assert_exact_in_any_order(tmp_path / "trimmed.mp4", range(21, COUNT))
+
+
+@pytest.mark.parametrize(("name", "options", "delay"), [("a.mp4", H264, 2), ("a.mov", "-c:v prores", 0)])
+def test_an_edit_list_is_followed(tmp_path, small_cache, name, options, delay):
+    cuts = [range(37, 45), range(3, 7), range(9, 20)]
+    data = bytearray(encode(tmp_path / name, numbered(COUNT), options).read_bytes())
+    rows = b"".join(struct.pack(">3I", 40 * len(cut), 512 * (cut.start + delay), 1 << 16) for cut in cuts)
+    movie = data.rindex(b"moov")
+    table = data.index(b"elst", movie) + 8
+    data[table : table + 16] = len(cuts).to_bytes(4) + rows
+    for box in (b"moov", b"trak", b"edts", b"elst"):
+        at = data.index(box, movie) - 4
+        data[at : at + 4] = (int.from_bytes(data[at : at + 4]) + len(rows) - 12).to_bytes(4)
+    (tmp_path / name).write_bytes(data)
+    assert_exact_in_any_order(tmp_path / name, [number for cut in cuts for number in cut])
 
 
 def test_a_recording_that_starts_between_keyframes_starts_at_one(tmp_path, small_cache):
@@ -171,6 +187,8 @@ def test_an_odd_size_and_an_awkward_name(tmp_path):
         ("index-first.mp4", H264 + " -movflags faststart"),
         *((name, MOVIES[name]) for name in ("fragmented.mp4", "no-count.mkv", "mpeg4.avi", "transport.ts")),
         ("animation.gif", ""),
+        ("mpeg2.mxf", MOVIES["mpeg2.mxf"]),
+        ("windows.wmv", "-q:v 2"),
     ],
 )
 def test_a_truncated_movie_is_named(tmp_path, capfd, name, options):

@@ -96,8 +96,8 @@ def _write(clip: Rendered, size: tuple[int, int], frames: Iterable[tuple[np.ndar
 
     with av.open(clip.movie, "w") as container:
         stream = container.add_stream("libx264", RATE, options={"crf": "18", "preset": "veryfast"})
-        stream.height, stream.width = size
-        stream.codec_context.colorspace = BT709
+        codec = stream.codec_context
+        (codec.height, codec.width), codec.colorspace = size, BT709
         for index, (picture, labels) in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(picture, "rgb24")
             frame = frame.reformat(format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG")

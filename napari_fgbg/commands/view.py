@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib.util
 import os
 import sys
 from pathlib import Path
 
 from napari_fgbg.errors import FgbgError
+from napari_fgbg.footage import ChoiceNeeded, open_clip
+from napari_fgbg.project import FootageChangedError, FootageNotFoundError, Project, is_project
 
 
 def run_view(path: Path | None) -> None:
+    if path is not None:
+        # The dock asks the user about these.
+        with contextlib.suppress(ChoiceNeeded, FootageNotFoundError, FootageChangedError):
+            (Project.open(path, read_only=True) if is_project(path) else open_clip(path)).close()
     if not any(importlib.util.find_spec(binding) for binding in ("PyQt6", "PySide6")):
         raise FgbgError("napari needs Qt; install napari-fgbg[qt]")
     # Qt aborts the interpreter when it finds no display.

@@ -264,6 +264,8 @@ class TestTrack:
         ("info plate --footage plate", "with a project"),
         ("track plate --mask matte.png --accept-changed --out o", "go with a project"),
         pytest.param("track plate --mask matte.png --out o --name \udcf8", "unicode", id="latin-1"),
+        ("view broken.mp4", "not a movie"),
+        ("view nowhere.fgbg", "does not exist"),
         ("info nowhere.mov", "does not exist"),
         ("evaluate taken nowhere", "is not a folder"),
         ("evaluate taken plate", "no mask for 'plate.1002.png'"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Mapping
+from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -11,12 +12,15 @@ import av
 import numpy as np
 from av.video.reformatter import ColorRange
 
+from napari_fgbg.errors import FgbgError
 from napari_fgbg.export import matroska
 from napari_fgbg.export.job import Job
 from napari_fgbg.footage.colour import BT709, plane_array
 from napari_fgbg.footage.source import Timing, exact_rate
 
 RGB_MATRIX = 0
+LONGEST_FRAME = 2**31 - 1
+"""In ticks, in MOV and MP4."""
 
 
 class Codec(NamedTuple):
@@ -31,12 +35,7 @@ class Encoder:
 
     def __init__(self, path: Path, job: Job, codec: Codec, tags: tuple[int, int]) -> None:
         clip, self._first = job.clip, job.frames.start
-        rate, timing = clip.rate, job.timing
-        if not clip.rate_known or (rate < 1 and not clip.format.movie):
-            # A time-lapse played at its true rate would show one frame for minutes.
-            rate = exact_rate(job.settings.rate)
-            timing = Timing.regular(len(clip), rate)
-        self._ticks, self._unit = timing
+        rate, (self._ticks, self._unit) = _playback(job, codec.container)
         self._durations: dict[int | None, int] = {}
         self._path, self._clip, self._pixels = path, clip, codec.pixels
         self._amend = codec.container == "matroska" and clip.pixel_aspect != 1
@@ -89,3 +88,21 @@ class Encoder:
                 self._container.mux(packet)
         except av.FFmpegError as error:
             raise OSError(error.errno, error.strerror) from error
+
+
+def _playback(job: Job, container: str) -> tuple[Fraction, Timing]:
+    """The rate, and the times of the whole clip's frames, as the container can hold them."""
+    clip = job.clip
+    rate, (ticks, unit) = clip.rate, job.timing
+    if not clip.rate_known or (rate < 1 and not clip.format.movie):
+        # A time-lapse played at its true rate would show one frame for minutes.
+        rate = exact_rate(job.settings.rate)
+        ticks, unit = Timing.regular(len(clip), rate)
+    if container == "matroska" and rate > 1000:
+        raise FgbgError(
+            f"Matroska counts in milliseconds, and cannot hold {float(rate):g} frames a second. "
+            "Export ProRes or images."
+        )
+    while np.diff(ticks).max() > LONGEST_FRAME:
+        ticks, unit = [tick // 10 for tick in ticks], 10 * unit
+    return rate, Timing(ticks, unit)

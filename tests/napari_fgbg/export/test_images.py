@@ -177,3 +177,11 @@ def test_cutout_edges_lose_the_background_straight_in_png_and_premultiplied_in_e
     assert np.abs(decode(path, (*SIZE, 4), "rgba")[0][edge, :3] - red).mean() < 12
     found = channels(write(shot, tmp_path / "exr", "exr", cutout=True) / "hero.00000.exr", "RGBA")
     assert np.abs(found[edge, :3] - to_light(red / 255) * alpha[edge, None]).mean() < 0.02
+
+
+def test_nan_and_infinity_in_the_plate_never_reach_a_cutout(tmp_path):
+    plate = numbered(1, SIZE)[0] / np.float32(200)
+    plate[::3, ::5], plate[1::3, ::7] = np.nan, np.inf
+    shot = Shot(open_clip(save(tmp_path / "plate.1.exr", plate, "half")))
+    path = write(shot, tmp_path / "out", "exr", cutout=True) / "hero.1.exr"
+    assert np.isfinite(oiio.ImageBuf(str(path)).get_pixels(oiio.FLOAT)).all()

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import tifffile
 
+from napari_fgbg.errors import FgbgError
 from napari_fgbg.footage import as_clip, open_clip
-from tests.media import decode, encode, ffmpeg, numbered, probe
+from tests.media import decode, encode, ffmpeg, numbered, probe, save
 from tests.shots import Shot, assert_matte, write
 
 SIZE = (64, 96)
@@ -104,3 +105,21 @@ def test_the_matte_of_a_phone_video_is_upright(tmp_path):
     assert (probe(out)["height"], probe(out)["width"]) == (96, 64)
     plate, solid = decode(tmp_path / "phone.mp4", (96, 64, 3)).astype(int), shot.truth[1] == 1
     assert np.abs(decode(out, (96, 64, 3)) - plate)[solid].mean() < 1
+
+
+@pytest.mark.parametrize("format", NAMES)
+def test_a_long_pause_between_frames_named_by_the_microsecond(tmp_path, format):
+    times = [0, 0.250001, 0.5, 0.75, 3600]
+    (tmp_path / "plate").mkdir()
+    for time, frame in zip(times, numbered(5), strict=True):
+        save(tmp_path / "plate" / f"{1714600000 + time:.6f}.png", frame)
+    out = write(Shot(open_clip(tmp_path / "plate")), tmp_path / NAMES[format], format)
+    assert probe(out)["times"] == pytest.approx(times, abs=1e-5)
+
+
+def test_a_rate_that_matroska_cannot_hold_is_refused(tmp_path):
+    shot = Shot(as_clip(numbered(3)))
+    with pytest.raises(FgbgError, match="cannot hold 5000 frames a second"):
+        write(shot, tmp_path / "out.mkv", "ffv1", rate=5000)
+    assert not list(tmp_path.iterdir())
+    assert probe(write(shot, tmp_path / "out.mov", "prores", rate=5000))["times"] == [0, 0.0002, 0.0004]

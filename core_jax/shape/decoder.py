@@ -63,11 +63,11 @@ class Attention(NamedTuple):
     mix: Linear
 
     def __call__(self, asking: Array, keys: Array, values: Array, bias: Array | None = None) -> Array:
-        heads = (
+        queries, keys, values = (
             x.reshape(len(x), HEADS, -1).swapaxes(0, 1)
             for x in (self.queries(asking), self.keys(keys), self.values(values))
         )
-        seen = attend(*heads, dtype=self.mix.weight.dtype, bias=bias)
+        seen = attend(queries, keys, values, self.mix.weight.dtype, bias)
         return self.mix(seen.swapaxes(0, 1).reshape(len(asking), -1))
 
 

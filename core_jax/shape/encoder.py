@@ -155,7 +155,8 @@ def _embedded(weights: Weights, cells: Array, corners: Array) -> Array:
 
 def _through_tiles(weights: Weights, cells: Array, corners: Array) -> list[Array]:
     """For each tile, its part of the two fine levels and the tokens that go on to the later blocks."""
-    x, outputs = _embedded(weights, cells, corners).reshape(len(corners) * TILE, TILE, -1), []
+    x = _embedded(weights, cells, corners).reshape(len(corners) * TILE, TILE, -1)
+    outputs: list[Array] = []
     for index in range(TILED_BLOCKS):
         if index in STAGE_STARTS:
             outputs.append(weights.pyramid[len(outputs)](x))
@@ -178,8 +179,7 @@ def _attend_in_windows(queries: Array, keys: Array, values: Array, window: Size,
     """Windows that the grid's edge cuts short are filled up with zeros."""
     step = len(keys) // len(queries)
     asking = _cut(queries, (window[0] // step, window[1] // step))
-    heads = map(_by_head, (asking, _cut(keys, window), _cut(values, window)))
-    seen = attend(*heads, dtype=dtype)
+    seen = attend(_by_head(asking), _by_head(_cut(keys, window)), _by_head(_cut(values, window)), dtype)
     seen = seen.reshape(len(asking), -1, *seen.shape[1:]).swapaxes(1, 2).reshape(asking.shape)
     return _joined(seen, math.ceil(keys.shape[1] / window[1]))[: queries.shape[0], : queries.shape[1]]
 

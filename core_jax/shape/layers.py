@@ -141,8 +141,9 @@ def gelu(x: Array) -> Array:
 def rough_gelu(x: Array) -> Array:
     """`gelu` to within 1e-4, at half the cost."""
     near = jnp.clip(x, -NORMAL_REACH, NORMAL_REACH)
-    square, series = near * near, NORMAL_SERIES[-1]
-    for coefficient in NORMAL_SERIES[-2::-1]:
+    square = near * near
+    series = NORMAL_SERIES[-1] * square + NORMAL_SERIES[-2]
+    for coefficient in NORMAL_SERIES[-3::-1]:
         series = series * square + coefficient
     return x * (0.5 + near * series)
 

@@ -1,16 +1,19 @@
 """The level-set tracker's settings."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from core_jax.settings import Settings
+
+FROM_TEXT = BeforeValidator(lambda value: int(value) if str(value).isdecimal() else value)
+"""pydantic reads text as a number, but not as one of a choice of numbers."""
 
 
 class LevelSetSettings(Settings):
     """What the paper leaves open, and the two things that it varies or names: the regions and λ."""
 
-    regions: Literal[2, 4] = Field(
+    regions: Annotated[Literal[2, 4], FROM_TEXT] = Field(
         4,
         description="Colour models: 4 splits both the object and its surroundings in two; 2 splits neither.",
     )

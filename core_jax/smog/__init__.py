@@ -3,23 +3,10 @@
 `SmogTracker` is the whole method. The functions are its locating stage, for use without the cut.
 """
 
-from core_jax.smog.criteria import Scores, likelihood
+from core_jax.smog.criteria import Scores
 from core_jax.smog.finding import score_boxes, search
-from core_jax.smog.model import Model, fit_model, update_model
-from core_jax.smog.particles import Cloud, filter_step
+from core_jax.smog.model import Model, fit_model
 from core_jax.smog.settings import SmogSettings
 from core_jax.smog.tracker import SmogTracker
 
-__all__ = [
-    "Cloud",
-    "Model",
-    "Scores",
-    "SmogSettings",
-    "SmogTracker",
-    "filter_step",
-    "fit_model",
-    "likelihood",
-    "score_boxes",
-    "search",
-    "update_model",
-]
+__all__ = ["Model", "Scores", "SmogSettings", "SmogTracker", "fit_model", "score_boxes", "search"]

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from core_jax.smog.gaussians import TINY, agreement, estimated, log_normal, log_peak, squared_distance
+from core_jax.smog.gaussians import TINY, Gaussians, agreement, estimated, log_peak, squared_distance
 from core_jax.smog.mixture import COLOUR_FLOOR, PLACE_FLOOR, Mixture, cell_centres, colour_features
 from core_jax.smog.model import Model, View
 from core_jax.smog.settings import SmogSettings
@@ -16,7 +16,7 @@ from core_jax.smog.settings import SmogSettings
 SAMPLES = 20
 """A candidate's window, and its testing region, are each read on a grid with this many points a side."""
 GATE = 2.5
-"""A pixel can belong to a component whose colour is within this Mahalanobis distance."""
+"""A pixel can belong to a component within this Mahalanobis distance in colour and, for (6), in place."""
 
 
 class Scores(NamedTuple):
@@ -47,7 +47,7 @@ def similarity(model: Model, colour: Float[Array, "3 n"], seen: Float[Array, " n
     hidden, or beyond the frame, is missing from the score.
     """
     mixture, place = model.foreground, cell_centres(SAMPLES)
-    shares = _assigned(mixture, colour, log_normal(mixture.place, place)) * seen[None]
+    shares = _assigned(mixture, colour, _gated(mixture.place, place)) * seen[None]
     mass, found = estimated(shares, place, PLACE_FLOOR)
     weights = mass / jnp.maximum(model.fill * len(seen), TINY)
     return jnp.sum(jnp.minimum(weights, mixture.weights) * agreement(found, mixture.place))
@@ -105,11 +105,19 @@ def _stretched(scores: Float[Array, " n"]) -> Float[Array, " n"]:
 
 
 def _assigned(mixture: Mixture, colour: Float[Array, "3 n"], bonus: Array | float) -> Float[Array, "k n"]:
-    """1 where a pixel belongs to a component: the most probable one among those whose gate it passes."""
-    distance = squared_distance(mixture.colour, colour)
-    prior = jnp.log(jnp.maximum(mixture.weights, TINY))[:, None] + log_peak(mixture.colour) + bonus
-    logs = jnp.where(distance < GATE**2, prior - distance / 2, -jnp.inf)
-    return (logs > jnp.maximum(logs.max(0, keepdims=True), -1e30) - 1e-3).astype(jnp.float32)
+    """Each component's share of each pixel, among those whose gate it passes.
+
+    Giving it whole to the likeliest would empty all but one of the components that share a colour.
+    """
+    logs = jnp.log(jnp.maximum(mixture.weights, TINY))[:, None] + _gated(mixture.colour, colour) + bonus
+    densities = jnp.exp(logs)
+    return densities / jnp.maximum(densities.sum(0, keepdims=True), TINY)
+
+
+def _gated(gaussians: Gaussians, points: Float[Array, "d n"]) -> Float[Array, "k n"]:
+    """Log densities, and −∞ beyond the gate."""
+    distance = squared_distance(gaussians, points)
+    return jnp.where(distance < GATE**2, log_peak(gaussians) - distance / 2, -jnp.inf)
 
 
 def _both(axes: Array) -> Array:

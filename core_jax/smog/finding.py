@@ -46,15 +46,19 @@ def search(
     for box in _colourful(model, picture, like, count):
         cloud = Cloud.at(box, settings)
         for attempt in range(REFINEMENTS):
-            cloud, scores = filter_step(
-                model, cloud, picture, settings, seed=0, frame=attempt, predicted=cloud.box
-            )
+            still = cloud._replace(velocity=np.zeros_like(cloud.velocity))
+            cloud, scores = filter_step(model, still, picture, settings, seed=0, frame=attempt)
         finds.append((cloud.box, scores))
     distinct: list[tuple[Box, Scores]] = []
     for box, scores in sorted(finds, key=lambda find: -float(find[1].presence)):
         if all(box.overlap(other) <= SAME_PLACE for other, _ in distinct):
             distinct.append((box, scores))
     return distinct
+
+
+def prepare_search(model: Model) -> None:
+    """Compile what `search` needs beyond `filter_step`, so that losing an object does not stall a clip."""
+    _colour_posterior(model, np.zeros((SEARCH_SIDE, SEARCH_SIDE, 3), np.uint8))
 
 
 def _colourful(model: Model, picture: np.ndarray, like: Box, count: int) -> list[Box]:

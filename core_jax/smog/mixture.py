@@ -13,7 +13,7 @@ from core_jax.smog.gaussians import TINY, Gaussians, estimated, log_normal, merg
 
 DARKNESS = 30.0
 """Levels added to R + G + B, so that black is grey and the noise in a shadow is not taken for colour."""
-COLOUR_FLOOR = (0.008, 0.008, 0.03)
+COLOUR_FLOOR = (0.004, 0.004, 0.02)
 """Least standard deviation of r, g and I. Without it, grey footage makes every covariance singular."""
 PLACE_FLOOR = (0.15, 0.15)
 """Least standard deviation of a position, in half-sides: room for a part to move between frames."""
@@ -22,6 +22,8 @@ SEED_SCALES = (1.0, 1.0, 0.06, 0.06, 0.2)
 FIT_ROUNDS = 12
 STARVED = 0.1
 """A component under this share of an even weight is moved to where it is needed."""
+STRANGE = 3.0
+"""It is needed on pixels whose log density is this far under the mean."""
 
 
 class Mixture(NamedTuple):
@@ -84,10 +86,12 @@ def fitted(pixels: Pixels, member: Float[Array, " n"], components: int) -> Mixtu
     return jax.lax.fori_loop(0, FIT_ROUNDS, improve, first)
 
 
-def updated(mixture: Mixture, pixels: Pixels, member: Float[Array, " n"], rate: Array | float) -> Mixture:
+def updated(
+    mixture: Mixture, pixels: Pixels, member: Float[Array, " n"], rate: Array | float, *, restart: bool
+) -> Mixture:
     """One step of online expectation-maximisation toward the member pixels; none if there are none.
 
-    A starved component restarts on the pixels that the mixture explains worst.
+    With `restart`, a starved component starts again on the pixels that the mixture explains worst.
     """
     logs = log_components(mixture, pixels)
     peak = logs.max(0)
@@ -95,17 +99,20 @@ def updated(mixture: Mixture, pixels: Pixels, member: Float[Array, " n"], rate: 
     shares /= shares.sum(0, keepdims=True)
     count, components = member.sum(), len(mixture.weights)
     rate = rate * (count > 0)
-    starved = jnp.arange(components) == jnp.argmin(mixture.weights)
-    starved &= (mixture.weights < STARVED / components) & (rate > 0)
-    typical = jnp.sum(peak * member) / jnp.maximum(count, 1)
-    strange = peak < typical - 3
-    shares = jnp.where(starved[:, None] & strange[None], 1, shares * ~(starved.any() & strange)[None])
-    new = _maximised(shares * member[None], pixels)
-    weights = (1 - rate) * mixture.weights + rate * new.weights
-    share = jnp.where(starved & (new.weights > 0), 1, rate * new.weights / jnp.maximum(weights, TINY))
-    return Mixture(
-        weights, merged(mixture.place, new.place, share), merged(mixture.colour, new.colour, share)
-    )
+    if restart:
+        starved = jnp.arange(components) == jnp.argmin(mixture.weights)
+        starved &= (mixture.weights < STARVED / components) & (rate > 0)
+        strange = peak < jnp.sum(peak * member) / jnp.maximum(count, 1) - STRANGE
+        shares = jnp.where((starved.any() & strange)[None], starved[:, None], shares)
+        mixture = mixture._replace(weights=jnp.where(starved, 0, mixture.weights))
+    return blended(mixture, _maximised(shares * member[None], pixels), rate)
+
+
+def blended(old: Mixture, new: Mixture, rate: Array | float) -> Mixture:
+    """Each component with the moments of `rate` of the new mixture's mass and the rest of the old one's."""
+    weights = (1 - rate) * old.weights + rate * new.weights
+    share = rate * new.weights / jnp.maximum(weights, TINY)
+    return Mixture(weights, merged(old.place, new.place, share), merged(old.colour, new.colour, share))
 
 
 def _maximised(shares: Float[Array, "k n"], pixels: Pixels) -> Mixture:

@@ -14,6 +14,7 @@ from core_jax.outline import Outline
 from core_jax.smog.mixture import (
     Mixture,
     Pixels,
+    blended,
     cell_centres,
     colour_features,
     fitted,
@@ -26,6 +27,8 @@ from core_jax.window import Box, coverage, sample
 WHOLE_FRAME_DETAIL = 3
 SMALLEST_WINDOW = 4.0
 """Pixels along a side."""
+OVERHANG = 1.1
+"""The foreground is learned within the window scaled by this, since the window is placed only roughly."""
 LOG_FLOORS = (-6.0, -3.0)
 """Least log density of foreground and background. What neither mixture explains leans to the background."""
 
@@ -79,15 +82,7 @@ def fit_model(picture: np.ndarray, outline: Outline, settings: SmogSettings, box
     Positions are learned relative to `box`, by default the outline's own.
     """
     view, mask = _labelled(picture, outline, first_window(outline, box), settings)
-    return _fit(view, mask, settings)
-
-
-def update_model(
-    model: Model, picture: np.ndarray, outline: Outline, settings: SmogSettings, box: Box | None = None
-) -> Model:
-    """The model after learning from one more outline, at the settings' rates. Otherwise as `fit_model`."""
-    view, mask = _labelled(picture, outline, first_window(outline, box), settings)
-    return learn(model, view, mask, settings)
+    return _fit(view, mask, (settings.foreground_components, settings.background_components))
 
 
 @jax.jit
@@ -106,26 +101,34 @@ def confidence_map(odds: np.ndarray) -> np.ndarray:
     return np.tanh(odds / 2)
 
 
-@partial(jax.jit, static_argnames="settings")
-def learn(model: Model, view: View, mask: np.ndarray, settings: SmogSettings) -> Model:
-    """Move each mixture toward its side of an (s, s) bool labelling. Every other cell is enough for that."""
+@jax.jit
+def learn(
+    model: Model, marked: Model, view: View, mask: np.ndarray, rate: float, background_rate: float
+) -> Model:
+    """Move each mixture toward its side of an (s, s) bool labelling. Every other cell is enough for that.
+
+    The foreground learns only within the window, and returns toward the `marked` model at the same `rate`.
+    Otherwise one leak of the cut feeds the next, until the occluder is the object.
+    """
     in_window, in_region = _pixels(view, 2)
     inside, outside = _members(view, mask, 2)
-    rate = settings.foreground_rate
+    inside *= jnp.abs(in_window.place).max(0) < OVERHANG
+    foreground = updated(model.foreground, in_window, inside, rate, restart=False)
+    fill = model.fill + rate * inside.any() * (inside.mean() * _windows_in(view) - model.fill)
     return Model(
-        updated(model.foreground, in_window, inside, rate),
-        updated(model.background, in_region, outside, settings.background_rate),
-        model.fill + rate * inside.any() * (inside.mean() * _windows_in(view) - model.fill),
+        blended(foreground, marked.foreground, rate),
+        updated(model.background, in_region, outside, background_rate, restart=True),
+        fill + rate * (marked.fill - fill),
     )
 
 
-@partial(jax.jit, static_argnames="settings")
-def _fit(view: View, mask: np.ndarray, settings: SmogSettings) -> Model:
+@partial(jax.jit, static_argnames="components")
+def _fit(view: View, mask: np.ndarray, components: tuple[int, int]) -> Model:
     in_window, in_region = _pixels(view, 1)
     inside, outside = _members(view, mask, 1)
     return Model(
-        fitted(in_window, inside, settings.foreground_components),
-        fitted(in_region, outside, settings.background_components),
+        fitted(in_window, inside, components[0]),
+        fitted(in_region, outside, components[1]),
         inside.mean() * _windows_in(view),
     )
 

@@ -19,32 +19,46 @@ MOMENTUM = 0.6
 """The share of the window's last movement that is expected again."""
 STRIDES = (0.3, 2.0)
 """Particles stray by between these multiples of `motion`: some refine the window, some catch a jolt."""
-ASPECT = 0.5
-"""Noise in the window's shape, as a share of the noise in its size."""
+SIZE_PULL = 0.15
+"""The share of its way back to its usual size that the window goes each frame."""
+WIDENING, NARROWING = 0.1, 0.003
+"""The share of the way that the usual size follows a larger window each frame, and a smaller one.
+
+The criteria favour a window that shrinks onto what an occluder leaves, and the rest of the object would
+then be learned as background. So only a lasting decrease is believed.
+"""
 
 
 class Cloud(NamedTuple):
     """Weighted particles, each a window's centre row and column, log height and log width.
 
-    `velocity` is the last movement of their mean, in pixels.
+    `velocity` is the last movement of their mean, in pixels. `usual` is the log height and log width to
+    which their size returns.
     """
 
     particles: np.ndarray
     weights: np.ndarray
     velocity: np.ndarray
+    usual: np.ndarray
 
     @classmethod
     def at(cls, box: Box, settings: SmogSettings) -> Cloud:
         """Every particle on one box, at rest."""
         count = settings.particles
         weights = np.full(count, 1 / count, np.float32)
-        return cls(np.tile(_particle(box), (count, 1)), weights, np.zeros(2, np.float32))
+        particle = _particle(box)
+        return cls(np.tile(particle, (count, 1)), weights, np.zeros(2, np.float32), particle[2:])
 
     @property
     def box(self) -> Box:
         """The estimate of the window: the weighted mean."""
         row, column, *log_size = (self.weights @ self.particles).tolist()
         return Box.around(row, column, *np.exp(log_size).tolist())
+
+    @property
+    def resting(self) -> Box:
+        """The window at its usual size."""
+        return Box.around(*self.box.centre, *np.exp(self.usual).tolist())
 
     @property
     def table(self) -> np.ndarray:
@@ -61,17 +75,16 @@ def filter_step(
     *,
     seed: int,
     frame: int,
-    predicted: Box | None = None,
 ) -> tuple[Cloud, Scores]:
     """Resample, move and weigh the particles on an (H, W, 3) uint8 picture.
 
-    The cloud is first carried to `predicted`, by default where its own velocity leads. The noise is a
-    function of `seed` and `frame`. Returns the new cloud, and its particles' weighted mean raw scores.
+    Velocity and size are each first-order autoregressive. The noise is a function of `seed` and `frame`.
+    Returns the new cloud, and its particles' weighted mean raw scores.
     """
-    before = cloud.box
-    if predicted is None:
-        predicted = before.shifted(*(MOMENTUM * cloud.velocity).tolist())
-    carried = cloud.particles + (_particle(predicted) - _particle(before))
+    before = cloud.weights @ cloud.particles
+    drift = np.concatenate([MOMENTUM * cloud.velocity, SIZE_PULL * (cloud.usual - before[2:])])
+    carried = cloud.particles + drift
+    predicted = cloud._replace(particles=carried).box
     reach = 2 * STRIDES[1] * settings.motion * predicted.area**0.5
     region = testing_region(predicted, picture.shape, settings).padded(0 if settings.whole_frame else reach)
     view = view_of(picture, region, predicted, settings)
@@ -79,8 +92,10 @@ def filter_step(
     particles, weights, scores = jax.device_get(
         _step(model, carried, cloud.weights, view, numbers, size, settings)
     )
-    velocity = weights @ particles[:, :2] - np.array(before.centre, np.float32)
-    return Cloud(particles, weights, velocity), scores
+    after = weights @ particles
+    excess = after[2:] - cloud.usual
+    usual = cloud.usual + (WIDENING if excess.sum() > 0 else NARROWING) * excess
+    return Cloud(particles, weights, after[:2] - before[:2], usual), scores
 
 
 def resampled(weights: Float[Array, " n"], offset: Array) -> Array:
@@ -102,7 +117,7 @@ def _step(
 ) -> tuple[Array, Array, Scores]:
     count = len(weights)
     key = jax.random.wrap_key_data(numbers, impl="threefry2x32")
-    draws = jax.random.normal(key, ((count + 1) // 2 + 1, 4))
+    draws = jax.random.normal(key, ((count + 1) // 2 + 1, 3))
     parents = particles[resampled(weights, jax.scipy.special.ndtr(draws[0, 0]))]
     moved = parents + _noise(draws[1:], jnp.sqrt(view.window[2] * view.window[3]), settings)[:count]
     least, most = jnp.log(SMALLEST_WINDOW), jnp.log(jnp.maximum(2 * frame_size, SMALLEST_WINDOW))
@@ -113,11 +128,10 @@ def _step(
     return jnp.hstack([centre, log_size]), weights, Scores(*(jnp.sum(weights * each) for each in scores))
 
 
-def _noise(draws: Float[Array, "m 4"], size: Array, settings: SmogSettings) -> Float[Array, "2*m 4"]:
+def _noise(draws: Float[Array, "m 3"], size: Array, settings: SmogSettings) -> Float[Array, "2*m 4"]:
     """Steps in opposite pairs, so that a likelihood that says nothing leaves the mean where it was."""
     strides = np.geomspace(*STRIDES, len(draws), dtype=np.float32)[:, None]
-    scale, shape = draws[:, 2:3], ASPECT * draws[:, 3:]
-    growth = settings.growth * jnp.hstack([scale + shape, scale - shape])
+    growth = settings.growth * jnp.tile(draws[:, 2:], (1, 2))
     steps = jnp.hstack([settings.motion * size * strides * draws[:, :2], growth])
     return jnp.stack([steps, -steps], 1).reshape(-1, 4)
 

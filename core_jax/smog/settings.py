@@ -9,10 +9,10 @@ class SmogSettings(Settings):
     """Symbols and equation numbers are those of Wang, Chin and Suter (ICASSP 2010)."""
 
     foreground_components: int = Field(
-        8, ge=1, le=32, description="Gaussians in the object's mixture (nF). More follow finer detail."
+        12, ge=1, le=32, description="Gaussians in the object's mixture (nF). More follow finer detail."
     )
     background_components: int = Field(
-        12, ge=1, le=32, description="Gaussians in the surroundings' mixture (nB). More suit clutter."
+        16, ge=1, le=32, description="Gaussians in the surroundings' mixture (nB). More suit clutter."
     )
     surround: float = Field(
         1.8, ge=1.2, le=4, description="Size of the testing region, in windows. The mask stays inside it."
@@ -32,16 +32,16 @@ class SmogSettings(Settings):
         0.02, ge=0, le=0.3, description="Unforeseen relative change of size a frame. 0 fixes the size."
     )
     similarity_weight: float = Field(
-        0.6, ge=0, le=1, description="Weight of likeness to the object against unlikeness to its ground (α)."
+        0.7, ge=0, le=1, description="Weight of likeness to the object against unlikeness to its ground (α)."
     )
     observation_noise: float = Field(
         0.2, ge=0.01, le=10, description="Softness of the likelihood (σO). Less trusts the best candidate."
     )
     smoothness: float = Field(
-        3.0, ge=0, le=100, description="Potts weight, in nats an edge. More gives a simpler mask."
+        2.0, ge=0, le=100, description="Potts weight, in nats an edge. More gives a simpler mask."
     )
     foreground_rate: float = Field(
-        0.03, ge=0, le=1, description="Share of the object's mixture that each frame's cut replaces."
+        0.005, ge=0, le=1, description="Share of the object's mixture that each frame's cut replaces."
     )
     background_rate: float = Field(
         0.5, ge=0, le=1, description="Share of the surroundings' mixture that each frame's cut replaces."

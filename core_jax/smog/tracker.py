@@ -13,7 +13,7 @@ from core_jax.prompt import Prompt
 from core_jax.result import Diagnostics, Result
 from core_jax.scribble import colour_outline
 from core_jax.smog.criteria import Scores
-from core_jax.smog.finding import search
+from core_jax.smog.finding import prepare_search, search
 from core_jax.smog.model import (
     Model,
     confidence_map,
@@ -38,8 +38,11 @@ ROUNDING = 0.6
 
 
 class SmogState(NamedTuple):
+    """`marked` is the model as it was fitted on the anchor."""
+
     frame: int
     model: Model
+    marked: Model
     cloud: Cloud
 
 
@@ -56,7 +59,8 @@ class SmogTracker:
     def start(self, span: Span) -> SmogState:
         frame, outline, box = span.anchor
         model = fit_model(self.frames(frame), outline, self.settings, box)
-        return SmogState(frame, model, Cloud.at(first_window(outline, box), self.settings))
+        prepare_search(model)
+        return SmogState(frame, model, model, Cloud.at(first_window(outline, box), self.settings))
 
     def step(self, span: Span, state: SmogState) -> tuple[SmogState, list[Result]]:
         settings, frame = self.settings, state.frame + span.direction
@@ -75,17 +79,20 @@ class SmogTracker:
             field = cv2.GaussianBlur(mask.astype(np.float32), (0, 0), ROUNDING) - 0.5
             outline = Outline.from_field(Patch(region, field), picture.shape)
         if outline.is_empty:
-            waiting = Cloud.at(state.cloud.box, settings)
-            result = Result.judged(frame, outline, 1 - float(scores.presence), None, diagnostics)
-            return SmogState(frame, state.model, waiting), [result]
+            waiting = Cloud.at(state.cloud.resting, settings)
+            result = Result.judged(frame, outline, 1 - _confidence(scores), None, diagnostics)
+            return state._replace(frame=frame, cloud=waiting), [result]
         result = Result.judged(frame, outline, _confidence(scores), window, diagnostics)
-        return SmogState(frame, learn(state.model, view, mask, settings), cloud), [result]
+        model = learn(
+            state.model, state.marked, view, mask, settings.foreground_rate, settings.background_rate
+        )
+        return SmogState(frame, model, state.marked, cloud), [result]
 
     def _locate(self, state: SmogState, picture: np.ndarray, seed: int, frame: int) -> tuple[Cloud, Scores]:
         settings = self.settings
         cloud, scores = filter_step(state.model, state.cloud, picture, settings, seed=seed, frame=frame)
         if scores.presence < settings.absent_below:
-            box, found = search(state.model, picture, state.cloud.box, settings, count=2)[0]
+            box, found = search(state.model, picture, state.cloud.resting, settings, count=2)[0]
             if found.presence >= RETURN_MARGIN * settings.absent_below:
                 return Cloud.at(box, settings), found
         return cloud, scores
@@ -101,4 +108,5 @@ def segment(odds: np.ndarray, picture: np.ndarray, smoothness: float) -> np.ndar
 
 
 def _confidence(scores: Scores) -> float:
-    return float(scores.presence)
+    """The geometric mean of (6) and (9), which is on the scale of the mask's overlap with the truth."""
+    return max(float(scores.presence), 0) ** 0.5

@@ -105,6 +105,13 @@ def test_two_regions_are_reported_as_one_and_three(growing):
     assert set(np.unique(result.diagnostics.maps["regions"].values)) == {1, 3}
 
 
+def test_the_number_of_regions_may_be_text_and_is_two_or_four():
+    assert LevelSetSettings(regions="2").regions == 2
+    for wrong in ("3", "two", 2.5):
+        with pytest.raises(ValueError, match="2 or 4"):
+            LevelSetSettings(regions=wrong)
+
+
 def test_top_down_shape_keeps_a_touching_look_alike_out():
     frames, labels = discs([line((80, 70), (80, 106), 14), [(80, 140)] * 14], colours=[RED])
     truth = labels == 1

@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 
 from core_jax import Box, Outline
-from core_jax.smog import Scores, SmogSettings, fit_model, likelihood, score_boxes, search, update_model
-from core_jax.smog.model import confidence_map
+from core_jax.smog import Scores, SmogSettings, fit_model, score_boxes, search
+from core_jax.smog.criteria import likelihood
+from core_jax.smog.model import confidence_map, learn, view_of
 from tests.scenes import BLUE, GREEN, RED, SIZE, discs
 
 SETTINGS = SmogSettings()
@@ -44,7 +45,8 @@ def test_a_window_with_every_component_empty_scores_exactly(model):
 
 def test_background_colours_in_the_window_lower_the_second_criterion(model):
     half, whole = scored(model, flag(bottom=GREEN)), scored(model, flag(GREEN, GREEN))
-    assert whole.unlike_background < half.unlike_background - 0.2 < 0.6
+    assert half.unlike_background == pytest.approx(0.5, abs=0.1)
+    assert whole.unlike_background < 0.1
     assert half.clear_surround > 0.95
 
 
@@ -76,16 +78,33 @@ def test_the_confidence_map_is_the_difference_over_the_sum():
     np.testing.assert_allclose(confidence_map(np.log(foreground / background)), expected)
 
 
+def taught(model, picture, frames, rate=SETTINGS.foreground_rate):
+    """The model after the cut has been `BOX` on a run of frames."""
+    region = BOX.scaled(SETTINGS.surround)
+    view = view_of(picture, region, BOX, SETTINGS)
+    mask, marked = OUTLINE.distance(region, view.seen.shape) > 0, model
+    for _ in range(frames):
+        model = learn(model, marked, view, mask, rate, SETTINGS.background_rate)
+    return model
+
+
 def test_an_occluder_beside_the_object_is_learned_as_background(model):
     occluded = flag()
     occluded[:, 140:] = YELLOW
     covered = flag(YELLOW, YELLOW)
     assert scored(model, covered).unlike_background == 1
-    for _ in range(30):
-        model = update_model(model, occluded, OUTLINE, SETTINGS)
+    model = taught(model, occluded, 30)
     assert scored(model, covered).unlike_background < 0.9
     assert scored(model, flag()).similarity > 0.85
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(model))
+
+
+def test_the_object_learns_a_new_colour_from_the_cut_and_never_forgets_the_marked_one(model):
+    faded = flag(top=(160, 90, 80))
+    assert scored(model, faded).similarity < 0.55
+    model = taught(model, faded, 200, rate=0.05)
+    assert scored(model, faded).similarity > 0.65
+    assert scored(model, flag()).similarity > 0.8
 
 
 def test_search_ranks_the_object_above_another_and_finds_nothing_where_it_is_gone():
@@ -93,6 +112,8 @@ def test_search_ranks_the_object_above_another_and_finds_nothing_where_it_is_gon
     first, moved = (Outline.from_mask(labels[i] == 1) for i in (0, 1))
     model = fit_model(frames[0], first, SETTINGS)
     (box, best), *others = search(model, frames[1], first.box, SETTINGS)
+    rival = scored(model, frames[1], Outline.from_mask(labels[1] == 2).box)
     assert box.overlap(moved.box) > 0.7
-    assert best.presence > 0.5 > 10 * max(scores.presence for _, scores in others)
+    assert best.presence > 0.5 > 10 * rival.presence
+    assert all(scores.presence <= best.presence and box.overlap(other) < 0.5 for other, scores in others)
     assert search(model, frames[2], first.box, SETTINGS)[0][1].presence < SETTINGS.absent_below

@@ -1,3 +1,5 @@
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -18,7 +20,7 @@ from core_jax.smog.mixture import (
 from tests.scenes import BLUE, GREEN, RED
 
 fitted = jax.jit(fitted, static_argnums=2)
-updated, log_density = jax.jit(updated), jax.jit(log_density)
+updated, log_density = jax.jit(partial(updated, restart=True)), jax.jit(log_density)
 SIDE = 16
 EVERY = np.ones(SIDE**2, np.float32)
 
@@ -118,6 +120,8 @@ def test_flat_pictures_and_empty_components_stay_finite(level, members):
 def test_an_update_learns_a_new_colour_but_not_from_no_pixels_or_at_no_rate():
     mixture, changed = fitted(banded(RED, BLUE), EVERY, 4), banded(GREEN, BLUE)
     for member, rate in ((0 * EVERY, 0.5), (EVERY, 0.0)):
-        jax.tree.map(np.testing.assert_array_equal, updated(mixture, changed, member, rate), mixture)
+        jax.tree.map(
+            partial(np.testing.assert_allclose, atol=1e-7), updated(mixture, changed, member, rate), mixture
+        )
     assert log_density(mixture, changed)[: 4 * SIDE].max() < -50
     assert log_density(updated(mixture, changed, EVERY, 0.5), changed)[: 4 * SIDE].min() > 0

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from core_jax import Box, Outline
-from core_jax.smog import Cloud, SmogSettings, filter_step, fit_model
-from core_jax.smog.particles import resampled
+from core_jax.smog import SmogSettings, fit_model
+from core_jax.smog.particles import Cloud, filter_step, resampled
 from tests.scenes import discs
 
 SETTINGS = SmogSettings()
@@ -12,10 +12,10 @@ FRAMES, LABELS = discs([[(80, 60), (83, 65), (50, 180)]])
 BOXES = [Outline.from_mask(label == 1).box for label in LABELS]
 
 
-def stepped(picture, *, seed=1, frame=1, predicted=None):
+def stepped(picture, *, seed=1, frame=1, **changes):
     model = fit_model(FRAMES[0], Outline.from_mask(LABELS[0] == 1), SETTINGS)
-    cloud = Cloud.at(BOXES[0], SETTINGS)
-    return filter_step(model, cloud, picture, SETTINGS, seed=seed, frame=frame, predicted=predicted)[0]
+    cloud = Cloud.at(BOXES[0], SETTINGS)._replace(**changes)
+    return filter_step(model, cloud, picture, SETTINGS, seed=seed, frame=frame)[0]
 
 
 @pytest.mark.parametrize("offset", [0.01, 0.5, 0.99])
@@ -37,8 +37,16 @@ def test_a_step_moves_toward_the_object():
     assert cloud.weights.sum() == pytest.approx(1)
 
 
-def test_a_prediction_carries_the_cloud_across_a_jump():
-    assert stepped(FRAMES[2], predicted=BOXES[2].shifted(2, -2)).box.overlap(BOXES[2]) > 0.8
+def test_velocity_carries_the_cloud_across_a_jump():
+    assert stepped(FRAMES[2], velocity=np.float32([-48, 198])).box.overlap(BOXES[2]) > 0.8
+
+
+def test_the_size_returns_to_the_usual_one_which_grows_readily_and_shrinks_slowly():
+    size, blank = np.log(np.float32(BOXES[0].size)), np.zeros_like(FRAMES[0])
+    squeezed, swollen = (stepped(blank, usual=size + change) for change in (0.5, -0.5))
+    assert swollen.box.area < 0.9 * BOXES[0].area and squeezed.box.area > 1.1 * BOXES[0].area
+    shrunk, grown = size + 0.5 - squeezed.usual, swollen.usual - (size - 0.5)
+    assert (shrunk > 0).all() and (grown > 10 * shrunk).all()
 
 
 def test_a_picture_that_says_nothing_leaves_the_window_where_it_was():

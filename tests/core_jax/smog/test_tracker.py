@@ -86,6 +86,7 @@ def test_an_occluder_is_left_out_of_the_mask():
     assert min((labels[r.frame] == 1).sum() for r in results) < 0.5 * (labels[0] == 1).sum()
     assert max(r.outline.mask(SIZE)[labels[r.frame] == 2].mean() for r in results) < 0.05
     assert np.mean(overlaps(results, labels)) > 0.9
+    assert min(r.window.height for r in results) > 32
     assert min(r.confidence for r in results) < results[0].confidence - 0.1
 
 
@@ -106,7 +107,7 @@ def test_an_object_that_vanishes_is_absent_until_it_returns_elsewhere():
     assert min(overlaps(results, RETURNING[1])) > 0.9
 
 
-def test_garbage_is_neither_cut_nor_learned():
+def test_garbage_is_left_out_of_the_cut():
     frames, labels = CROSSING
     garbage = Outline.from_crop(np.ones((50, 240), bool), Box(0, 0, 50, 240), SIZE)
     tracker, span = SmogTracker(frames.__getitem__, SETTINGS), span_of(labels, garbage=garbage)
@@ -128,7 +129,7 @@ def test_a_speck_a_line_or_the_whole_picture_keeps_the_state_finite(box):
 def test_whole_frame_mode_follows_an_object_through_a_pan():
     wide, truth = discs([line((80, 100), (70, 320), 12)], size=(160, 480), grain=2.0)
     frames, labels = (np.stack([a[i, :, 18 * i : 18 * i + 240] for i in range(12)]) for a in (wide, truth))
-    results = tracked(frames, labels, SmogSettings(whole_frame=True))
+    results = tracked(frames, labels, SmogSettings(whole_frame=True, resolution=32))
     assert min(overlaps(results, labels)) > 0.9
     assert results[0].diagnostics.maps["confidence"].box == Box(0, 0, *SIZE)
 
@@ -146,17 +147,18 @@ def test_resuming_gives_the_unbroken_result(stop):
 
 def test_nothing_compiles_after_the_first_frame(compilations):
     frames, labels = RETURNING
-    settings = SmogSettings(smoothness=2.5)
+    # No other test has these sizes, so nothing is compiled for them yet.
+    settings = SmogSettings(foreground_components=3, background_components=4, resolution=48)
     run = SpanRun(SmogTracker(frames.__getitem__, settings), span_of(labels))
     with compilations() as first:
         run.advance()
     larger = [np.stack([cv2.resize(a, None, fx=2, fy=3) for a in each[:4]]) for each in CROSSING]
     with compilations() as later:
         run = SpanRun(run.tracker, run.span, run.checkpoint())
-        while not run.done:
-            run.advance()
+        states = [result.state for _ in range(14) for result in run.advance()]
         tracked(*larger, settings, seed=9)
     assert first
+    assert State.ABSENT in states
     assert later == []
 
 

@@ -4,7 +4,7 @@
 
 Each clip is tracked from its true first mask, and every matte starts from the tracker's outline. Error is the
 mean absolute error of alpha within 3 px of any pixel that is truly part transparent. The closed form is
-given the band that the product solved, on a crop around it. Frames without four tracked neighbours are left out.
+given the band that the product solved, on a crop around it. The first and last frames are left out.
 """
 
 from __future__ import annotations
@@ -86,7 +86,7 @@ def closed_form(shot: Shot) -> Run:
 
 
 def _problem(shot: Shot, frame: int) -> tuple[np.ndarray, Patch]:
-    """A crop of the picture and its trimap, which is unknown wherever the product was free to choose alpha."""
+    """A crop of the picture and its trimap, which is unknown wherever the product was free to choose."""
     picture, outline = shot.frames[frame], shot.outlines[frame]
     matte = solve(picture, outline, DEFAULT.softness)
     freedom = np.zeros_like(matte.alpha)
@@ -105,7 +105,7 @@ def edge_band(truth: np.ndarray) -> np.ndarray:
 
 
 def lag(alphas: np.ndarray, shot: Shot) -> float:
-    """How many frames late a matte is: the least-squares share of the true change over a frame in its error."""
+    """How many frames late a matte is: the least-squares share of one frame's true change in its error."""
     truth, before, after = (shot.truth[SCORED.start + step : SCORED.stop + step] for step in (0, -1, 1))
     change = (before - after) / 2
     return float(((alphas - truth) * change).sum() / np.square(change).sum())

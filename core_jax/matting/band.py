@@ -14,23 +14,29 @@ REACH = 24.0
 """How far hair and blur are followed at softness 1."""
 ADDED_BAND = 6.0
 """Each step of softness above 1 opens this much band whatever the picture shows."""
-PURE_DEPTH = 18.0
+PURE_DEPTH = 14.0
 """Samples this far from the outline are fully trusted to be unmixed."""
-MODEL_RADIUS = 2.5
+MODEL_RADIUS = 1.9
 MODEL_NOISE = 1.6
-LEAST_MIX = 0.03
-SIGNIFICANCE = 0.7
-"""A mixed sample differs from its side by `LEAST_MIX` and this many of the key's doubts."""
-MOST_DOUBT = 0.3
-MOST_STRAY = 2.0
-"""A mixed sample lies on the line between the two sides' colours, within this squared Mahalanobis distance."""
-SHARP_STEP = 0.55
-"""An edge is sharp if the key changes by more than this across three samples."""
-LEAST_ROUGHNESS = 0.04
-"""Strands make the key differ this much, on average, between a pixel and its neighbours."""
-ALONG = 9.0
+OUTER_MIX = (0.11, 0.58)
+INNER_MIX = (0.076, 1.6)
+"""A mixed sample differs from its side by this much alpha and this many of the key's doubts."""
+MOST_DOUBT = 0.24
+MOST_STRAY = 2.3
+"""A mixed sample lies on the line between the two sides' colours, to this squared Mahalanobis distance."""
+SHARP_SPREAD = 0.69
+SHARP_STEP = 0.36
+"""An edge is sharp if the key changes by `SHARP_SPREAD` across three samples, or `SHARP_STEP` across two."""
+LEAST_ROUGHNESS = (0.018, 0.21)
+"""Strands make a pixel differ from its neighbours by this much alpha and this many doubts, on average."""
+ALONG = 29.0
 """The band's width is evened out over this many samples."""
-WIDENING = 44.0
+OUTER_WIDENING = 260.0
+INNER_WIDENING = 360.0
+CROSS_WIDENING = 80.0
+"""The width that each side gains from the share of mixed samples nearby, on that side and on the other."""
+FADE = 1.4
+"""The band closes over this length."""
 
 
 def openness(
@@ -43,12 +49,20 @@ def openness(
     depth = np.abs(distance)
     trust = np.minimum(depth / PURE_DEPTH, 1) ** 3
     key = palette.key(trust, distance > 0, MODEL_RADIUS, MODEL_NOISE)
-    mixed = _mixed(samples, means, distance, key, REACH * softness).astype(np.float32)
+    mixed: np.ndarray = _mixed(samples, means, distance, key, REACH * softness).astype(np.float32)
     width = np.full_like(depth, ADDED_BAND * max(softness - 1, 0))
     if mixed.any():
-        width += np.minimum(2 * WIDENING * _blurred(mixed, ALONG), REACH * softness)
-        mixed = 5 * cv2.GaussianBlur(mixed, (0, 0), 1)
-    even = np.clip((width + 2 - depth) / 3, 0, 1) * np.minimum(width / 2, 1)
+        inside = distance > 0
+        outer, inner = (_blurred(mixed * side, ALONG) for side in (~inside, inside))
+        wanted = np.where(
+            inside,
+            INNER_WIDENING * inner + CROSS_WIDENING * outer,
+            OUTER_WIDENING * outer + CROSS_WIDENING * inner,
+        )
+        width += np.minimum(wanted, REACH * softness)
+        # A lone strand opens the band around itself, too.
+        mixed = 7 * cv2.GaussianBlur(mixed, (0, 0), 1)
+    even = np.clip((width + 2 - depth) / FADE, 0, 1) * np.minimum(width / 2, 1)
     return np.clip(mixed, even, 1)
 
 
@@ -61,16 +75,16 @@ def _mixed(
     back, front = cv2.split(cv2.resize(key.doubts, size))
     alpha, single = (_keyed(picture, weights) for picture in (means, samples))
     share = cv2.GaussianBlur(np.where(inside, 1 - alpha, alpha), (0, 0), 0.7)
-    mixed = (share > LEAST_MIX + SIGNIFICANCE * np.where(inside, front, back)) & (back + front < MOST_DOUBT)
+    least = np.where(inside, INNER_MIX[0] + INNER_MIX[1] * front, OUTER_MIX[0] + OUTER_MIX[1] * back)
     on_outline = depth < 2
-    mixed &= (depth < reach) & ~on_outline
+    mixed = (share > least) & (share < 1) & (back + front < MOST_DOUBT) & (depth < reach) & ~on_outline
+    if not mixed.any():
+        return mixed
 
     # Shading and shadows also pass for a blend, but beside them the edge is sharp and there are no strands.
-    step = cv2.morphologyEx(np.clip(alpha, 0, 1), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-    blurred = _blurred((SHARP_STEP - cv2.dilate(step, np.ones((3, 3), np.uint8))) * on_outline, 3) > 0
-    fringe = (distance < -2.5) & (distance > -9)
-    hairy = _blurred((np.abs(single - alpha) - LEAST_ROUGHNESS) * fringe, 3) > 0
-    mixed &= blurred | hairy
+    roughness = np.abs(single - alpha) - LEAST_ROUGHNESS[0] - LEAST_ROUGHNESS[1] * back
+    hairy = _blurred(roughness * ((distance < -2.5) & (distance > -9)), 3) > 0
+    mixed &= hairy | (_blurred((1 - _sharpness(alpha)) * on_outline, 1.4) > 0)
 
     rows, columns = np.nonzero(mixed)
     cells = rows // CELL, columns // CELL
@@ -82,6 +96,13 @@ def _mixed(
     joined = np.bincount(parts[on_outline], minlength=count) > 0
     mixed[rows, columns] &= joined[parts[rows, columns]]
     return mixed
+
+
+def _sharpness(alpha: np.ndarray) -> np.ndarray:
+    """More than 1 beside a sharp edge."""
+    three, two = (np.ones((side, side), np.uint8) for side in (3, 2))
+    spread, step = (cv2.morphologyEx(np.clip(alpha, 0, 1), cv2.MORPH_GRADIENT, by) for by in (three, two))
+    return cv2.dilate(np.maximum(spread / SHARP_SPREAD, step / SHARP_STEP), three)
 
 
 def _keyed(picture: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -9,8 +9,10 @@ import numpy as np
 
 CELL = 4
 """One model stands for this many samples a side."""
-DISTANT_SHARE = 0.02
+DISTANT_SHARE = 0.012
 """The weight of a three times wider neighbourhood, which prevails only where the near one has no samples."""
+LEAST_TRUST = 1e-12
+"""A side too thin to have a sample takes every sample's colours, so that the key claims nothing about it."""
 
 
 class Key(NamedTuple):
@@ -51,7 +53,7 @@ class Palette:
         """
         floor = np.multiply.outer(np.square(noise), np.eye(3))
         (front, front_scatter), (back, back_scatter) = (
-            self._gaussians(trust * side, radius, floor) for side in (inside, ~inside)
+            self._gaussians(trust * side + LEAST_TRUST, radius, floor) for side in (inside, ~inside)
         )
         contrast, scatter = front - back, front_scatter + back_scatter
         direction = solved(scatter, contrast)

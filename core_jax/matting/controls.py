@@ -42,10 +42,10 @@ def hard(outline: Outline, choke: float, frame: tuple[int, ...]) -> Patch:
 
 
 def finished(matte: Patch, choke: float, feather: float, frame: tuple[int, ...]) -> Patch:
-    """float32 alpha within the frame, from a uint16 matte. The frame's edge neither chokes nor feathers it."""
+    """float32 alpha within the frame, from a uint16 matte. The frame's edge is not choked or feathered."""
     known = matte.box.within(frame)
     box = known.padded(max(-choke, 0) + feather).within(frame)
-    alpha = np.zeros(box.size, np.uint16)
+    alpha: np.ndarray = np.zeros(box.size, np.uint16)
     alpha[known.slices(box)] = matte.values[known.slices(matte.box)]
     if choke:
         whole, part = divmod(abs(choke), 1)

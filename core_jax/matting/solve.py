@@ -13,34 +13,39 @@ from jaxtyping import Array, Float, Int8, UInt8, UInt16
 
 from core_jax.matting import band
 from core_jax.matting.colours import CELL, PAIRS, Palette, symmetric_solve
-from core_jax.matting.tiles import CORE, HALO, Tiles, batched, spread, trimmed, window_mean
+from core_jax.matting.tiles import CORE, HALO, Tiles, batched, extended, spread, trimmed, window_mean
 from core_jax.outline import FULL_SCALE, STEPS_PER_PIXEL, Outline, signed_distance
 from core_jax.window import Box
 
 OPAQUE = 65535
-RAMP = 1.4
+RAMP = 1.6
 """The width in pixels of the anti-aliased outline."""
 NARROW_BAND = 3.0
 """Half the band's width beside a sharp edge, in the units of `band`; it fades out over one more."""
-MODEL_RADIUS = 1.0
-MODEL_NOISE = 4.0
-OPEN_NOISE = 1.5
+MODEL_RADIUS = 0.5
+MODEL_NOISE = 3.0
+OPEN_NOISE = 1.0
 """Levels of variation assumed at a sharp edge, which compression damages, and in hair or blur."""
-LEAST_DOUBT = 0.02
-PULL = 1.5
+LEAST_DOUBT = 0.008
+OPEN_DOUBT = 0.027
+"""Added to the key's own doubt, at a sharp edge and in an open band."""
+PULL = 0.58
 DOUBTFUL_PULL = 14.0
 """The outline's prior log-odds for each unit of distance are `PULL` + `DOUBTFUL_PULL` × the key's doubt."""
 OPEN_PULL = 0.1
-MIXED_ODDS = 5.0
+"""The share of that pull which remains in an open band."""
+MIXED_ODDS = 9.8
 OPEN_ODDS = 3.0
 """The prior odds of a blend on the outline, and what is added to them in an open band."""
 RAMP_VARIANCE = 0.5
-SMOOTHING = 300.0
+"""How far a blend's alpha is expected to be from the anti-aliased outline, squared."""
+SMOOTHING = 770.0
 OPEN_SMOOTHING = 300.0
-FLATNESS = 19.0
+"""The guided filter's weight for each unit of squared doubt, and what is added in an open band."""
+FLATNESS = 49.0
 """Colour variance, in levels², below which a 3×3 window counts as flat."""
-TRUSTED_DOUBT = 0.17
-FALLBACK = 1.0
+TRUSTED_DOUBT = 0.066
+FALLBACK = 1.1
 """Past `TRUSTED_DOUBT`, alpha gives way to the anti-aliased outline at this rate."""
 CLIP = 0.02
 """Alpha this near 0 or 1 is noise."""
@@ -66,7 +71,9 @@ def solve(picture: np.ndarray, outline: Outline, softness: float) -> Matte:
         outline.box.padded((band.REACH * max(softness, 1) + 8) * stride / 2), picture.shape, stride
     )
     known = box.padded(HALO).within(picture.shape)
-    plate, steps = (_extended(a, known, box) for a in (picture[known.slices()], outline.steps_in(known)))
+    plate, steps = (
+        extended(a, known, box.padded(HALO)) for a in (picture[known.slices()], outline.steps_in(known))
+    )
     inner = np.s_[HALO:-HALO, HALO:-HALO]
     opened, weights, doubts = _survey(plate[inner], steps[inner], stride, softness)
 
@@ -78,16 +85,16 @@ def solve(picture: np.ndarray, outline: Outline, softness: float) -> Matte:
     fields.append(tiles.nodes(opened, stride)[..., None])
     answers = batched(
         lambda *batch: _alpha(*batch, stride / 2, min(softness, 1.0)),
-        tiles.cut(plate),
+        np.moveaxis(tiles.cut(plate), -1, 1),
         tiles.cut(steps),
-        np.concatenate(fields, axis=-1),
+        np.moveaxis(np.concatenate(fields, axis=-1), -1, 1),
     )
     tiles.paste(alpha, answers[:, 0])
     return Matte(box, alpha, tiles, answers[:, 1].copy(), stride)
 
 
 def _stride(frame: tuple[int, ...], area: int) -> int:
-    """Pixels between the survey's samples: more for a large object in a large frame, where errors are larger."""
+    """Pixels between samples: more for a large object in a large frame, whose outline is looser."""
     return max(min(round(math.sqrt(area) / 60), min(frame[:2]) // 270, 8), 2)
 
 
@@ -97,21 +104,8 @@ def _aligned(box: Box, frame: tuple[int, ...], stride: int) -> Box:
     return Box(*(side * grid for side in Box(*(side / grid for side in box.within(frame))).whole()))
 
 
-def _extended(image: np.ndarray, known: Box, box: Box) -> np.ndarray:
-    """An image of `known`, its border repeated to cover `box` and a halo."""
-    whole = box.padded(HALO)
-    rims = (
-        known.top - whole.top,
-        whole.bottom - known.bottom,
-        known.left - whole.left,
-        whole.right - known.right,
-    )
-    top, bottom, left, right = map(int, rims)
-    return cv2.copyMakeBorder(image, top, bottom, left, right, cv2.BORDER_REPLICATE)
-
-
 def _survey(plate: np.ndarray, steps: np.ndarray, stride: int, softness: float) -> tuple[np.ndarray, ...]:
-    """The band's openness at each sample, and each cell's key from the colours just outside the band."""
+    """The band's openness at each sample, and each cell's key from the colours beside the band."""
     size = plate.shape[1] // stride, plate.shape[0] // stride
     samples = cv2.resize(plate, size, interpolation=cv2.INTER_NEAREST_EXACT)
     near = steps[stride // 2 :: stride, stride // 2 :: stride].astype(np.float32)
@@ -123,7 +117,7 @@ def _survey(plate: np.ndarray, steps: np.ndarray, stride: int, softness: float) 
     means = cv2.resize(plate, size, interpolation=cv2.INTER_AREA)
     opened = band.openness(samples, means, distance, palette, softness)
     depth = np.abs(distance)
-    purity = np.square(np.square(np.minimum(depth * (1 - opened) / (1.5 * NARROW_BAND), 1)))
+    purity = np.square(np.square(np.minimum(depth * (1 - opened) / NARROW_BAND, 1)))
     trust = purity + 1e-4 * np.square(np.minimum(depth / band.PURE_DEPTH, 1))
     cells = cv2.resize(opened, None, fx=1 / CELL, fy=1 / CELL, interpolation=cv2.INTER_AREA)
     key = palette.key(trust, inside, MODEL_RADIUS, MODEL_NOISE + (OPEN_NOISE - MODEL_NOISE) * cells)
@@ -141,18 +135,19 @@ def _tiles(steps: np.ndarray, opened: np.ndarray, stride: int) -> Tiles:
 
 @jax.jit
 def _alpha(
-    picture: UInt8[Array, "n t t 3"],
-    steps: Int8[Array, "n t t"],
-    fields: Float[Array, "n nodes nodes 7"],
+    picture: UInt8[Array, "3 t t n"],
+    steps: Int8[Array, "t t n"],
+    fields: Float[Array, "7 nodes nodes n"],
     unit: float,
     strength: float,
-) -> UInt16[Array, "n 2 core core"]:
-    """Alpha and freedom. The tile is the last axis inside, so that every operation is one long vector."""
-    colour = jnp.transpose(picture, (3, 1, 2, 0)).astype(jnp.float32)
-    distance = jnp.moveaxis(steps, 0, -1).astype(jnp.float32) / STEPS_PER_PIXEL
-    red, green, blue, offset, back, front, opened = spread(jnp.transpose(fields, (3, 1, 2, 0)))
+) -> UInt16[Array, "2 core core n"]:
+    """Alpha and freedom."""
+    colour = picture.astype(jnp.float32)
+    distance = steps.astype(jnp.float32) / STEPS_PER_PIXEL
+    red, green, blue, offset, back, front, opened = spread(fields)
     keyed = red * colour[0] + green * colour[1] + blue * colour[2] + offset
-    back, front = back + LEAST_DOUBT, front + LEAST_DOUBT
+    least = LEAST_DOUBT + opened * (OPEN_DOUBT - LEAST_DOUBT)
+    back, front = back + least, front + least
     doubt = (back + front) / 2
 
     # Smoothing takes the staircase out of a pixel mask; the limit keeps a line one pixel wide.
@@ -171,7 +166,7 @@ def _alpha(
     alpha += freedom * need / (need + 1) * (smooth - alpha)
     belief = strength * jnp.clip(1 - FALLBACK * (doubt - TRUSTED_DOUBT), 0, 1)
     alpha = denoised(ramp + belief * (alpha - ramp))
-    return quantised(jnp.moveaxis(jnp.stack([alpha, freedom]), -1, 0))
+    return quantised(jnp.stack([alpha, freedom]))
 
 
 def _posterior(keyed: Array, back: Array, front: Array, depth: Array, opened: Array, ramp: Array) -> Array:

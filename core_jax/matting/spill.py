@@ -8,7 +8,7 @@ import numpy as np
 from core_jax.matting.colours import dot
 from core_jax.matting.tiles import sampled
 
-PURITY = 6
+PURITY = 24
 """A pixel speaks for a side in proportion to its share of that side, to this power."""
 
 
@@ -42,7 +42,7 @@ def foreground(plate: np.ndarray, alpha: np.ndarray) -> np.ndarray:
     )
     seen, stated, contrast = finite[rows, columns], alpha[rows, columns, None], front - back
 
-    # A feathered or grown matte overstates alpha, so the colour's own estimate takes over away from the solid.
+    # A feathered or grown matte overstates alpha, so the colour's estimate takes over away from the solid.
     excess = dot(seen - back - stated * contrast, contrast)
     excess /= dot(contrast, contrast) + 0.005 * (dot(front, front) + dot(back, back)) + 1e-20
     share = np.clip(stated + excess[:, None] * np.minimum(8 * (1 - stated), 1), 0, 1)

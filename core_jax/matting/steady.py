@@ -1,4 +1,4 @@
-"""Averaging a matte with its neighbours in time, along the object's motion."""
+"""Averaging a matte with its neighbours in time, along the object's motion. Each tile moves as one."""
 
 from __future__ import annotations
 
@@ -9,125 +9,166 @@ import cv2
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, UInt8, UInt16
+from jaxtyping import Array, Float, UInt16
 
-from core_jax.flow import carried, dense_flow
 from core_jax.matting.solve import OPAQUE, Matte, denoised, quantised
-from core_jax.matting.tiles import HALO, TILE, batched, sampled, trimmed, window_mean
-from core_jax.window import Box, Patch, sample
+from core_jax.matting.tiles import CORE, batched, extended, trimmed, window_mean
 
 NEIGHBOURS = (-2, -1, 1, 2)
-LEAST_SAMPLES = 32
-"""Optical flow needs a picture this large."""
+SEEN = CORE + 2
+"""The side of a tile with the rim that its 3×3 windows need."""
+RIM = 8
+FLOW_WINDOW = 16
+"""The side, in samples, of the patch whose motion stands for a tile's."""
 STILL_MARGIN = 1.3
-"""The object is taken to be still unless the flow explains the plate this many times better."""
-GRAIN_RANGE = (3.0, 20.0)
+"""A tile is taken to be still unless its motion divides the plate's squared change by this much."""
+GRAIN_RANGE = (2.5, 20.0)
 """Bounds, in levels, on the difference between two frames that is put down to grain."""
-TOLERANCE = 3.0
+TOLERANCE = 2.0
+"""A neighbour counts half where the plate differs by this many times the grain."""
+BACKGROUND_SHARE = 0.5
+"""How much a change in the plate counts where the matte is clear: the background may move on its own."""
+STILL_JITTER = 0.45
+MOVING_JITTER = 0.2
+"""A neighbour counts half where the two mattes differ by this much. In motion, that may be real."""
 
 
-class Neighbour(NamedTuple):
-    """Another frame's uint16 alpha, carried onto a matte's tiles, and a uint8 measure of how well it fits.
+class Cutout(NamedTuple):
+    """A matte with what it takes to follow it into another frame.
 
-    Both are (n, CORE, CORE).
+    `pixels` is uint16, a byte of grey and one of alpha, over the matte's box and `RIM` around it.
+    `guide` has a uint8 for each sample: the object on black, or the background's motion would drag the
+    edge's. `centre` is the row and column of the centre of mass, in the frame.
     """
 
-    alpha: np.ndarray
-    fit: np.ndarray
+    matte: Matte
+    pixels: np.ndarray
+    guide: np.ndarray
+    centre: np.ndarray
+
+    @classmethod
+    def of(cls, picture: np.ndarray, matte: Matte) -> Cutout:
+        box, stride = matte.box, matte.stride
+        known = box.padded(RIM).within(picture.shape)
+        grey = extended(cv2.cvtColor(picture[known.slices()], cv2.COLOR_RGB2GRAY), known, box.padded(RIM))
+        alpha = cv2.convertScaleAbs(matte.alpha, alpha=255 / OPAQUE)
+        pixels = cv2.merge([grey, extended(alpha, box, box.padded(RIM))]).view(np.uint16)[..., 0]
+        size = box.size[1] // stride, box.size[0] // stride
+        small, cover = (
+            cv2.resize(a, size, interpolation=cv2.INTER_AREA) for a in (grey[RIM:-RIM, RIM:-RIM], alpha)
+        )
+        guide = cv2.multiply(cv2.convertScaleAbs(small, alpha=0.75, beta=64), cover, scale=1 / 255)
+        moments = cv2.moments(cover)
+        centre = np.array([moments["m01"], moments["m10"]]) / max(moments["m00"], 1) * stride + box[:2]
+        return cls(matte, pixels, guide, centre)
+
+    def squares(self, corners: np.ndarray, side: int) -> np.ndarray:
+        """(n, side, side) `pixels` from (n, 2) rows and columns of the frame, or the nearest held."""
+        last = np.subtract(self.pixels.shape, side)
+        windows = np.ndarray((*(last + 1), side, side), np.uint16, self.pixels, 0, self.pixels.strides * 2)
+        rows, columns = np.minimum(np.maximum(corners - self.matte.box[:2] + RIM, 0), last).T
+        return windows[rows, columns]
 
 
-def align(picture: np.ndarray, matte: Matte, other_picture: np.ndarray, other: Matte) -> Neighbour:
-    """Carry the matte of another frame onto this one's band."""
-    tiles = matte.tiles
-    places = tiles.places()
-    flow = _flow(picture, matte, other_picture, other)
-    motion = sampled(flow, (places + 0.5) / matte.stride - 0.5)
-    places += np.float32([matte.box.left, matte.box.top])
-    here, there = sampled(picture, places), sampled(other_picture, places + motion)
-    alpha = sampled(other.alpha, places + motion - np.float32([other.box.left, other.box.top]))
-    change = cv2.absdiff(here, there).reshape(-1, TILE, TILE, 3)
-    grain = np.clip(1.5 * np.median(change[:, ::5, ::5]), *GRAIN_RANGE)
-    own = tiles.cut(cv2.copyMakeBorder(matte.alpha, HALO, HALO, HALO, HALO, cv2.BORDER_REPLICATE))
-    alpha = alpha.reshape(own.shape)
-    fit = batched(lambda *batch: _fit(*batch, float(grain)), change, cv2.absdiff(own, alpha))
-    return Neighbour(alpha[:, HALO:-HALO, HALO:-HALO].copy(), fit)
-
-
-def steadied(matte: Matte, neighbours: Mapping[int, Neighbour], steadiness: float) -> np.ndarray:
+def steadied(own: Cutout, neighbours: Mapping[int, Cutout], steadiness: float) -> np.ndarray:
     """The matte's uint16 alpha, averaged with the neighbours at some of the offsets in `NEIGHBOURS`."""
-    own = matte.tiles.cores(matte.alpha)
-    missing = Neighbour(own, np.zeros(own.shape, np.uint8))
-    present = [neighbours.get(offset, missing) for offset in NEIGHBOURS]
-    others, fits = (np.stack(arrays, axis=1) for arrays in zip(*present, strict=True))
+    matte = own.matte
+    corners = np.stack(matte.tiles, axis=1) * CORE + matte.box[:2]
+    here = own.squares(corners - 1, SEEN)
+    views = []
+    for other in (neighbours.get(offset, own) for offset in NEIGHBOURS):
+        whole, part = np.divmod(_motion(own, other, corners), 1)
+        moved = other.squares(corners - 2 + whole.astype(int), SEEN + 3)
+        views.append((other.squares(corners - 1, SEEN), moved, part.astype(np.float32)))
+    weights = np.array([steadiness ** abs(offset) * (offset in neighbours) for offset in NEIGHBOURS], "f4")
+    grain = _grain(here)
+
+    # Two kernels, because within one XLA would redo the interpolation for each pixel of a window.
+    def kernel(alpha: Array, freedom: Array, *squares: Array) -> Array:
+        return _average(alpha, freedom, weights, *_carried(grain, *squares))
+
+    stacked = (np.stack(arrays, axis=1) for arrays in zip(*views, strict=True))
     alpha = matte.alpha.copy()
-    cores = batched(lambda *batch: _average(*batch, steadiness), own, matte.freedom, others, fits)
-    matte.tiles.paste(alpha, cores)
+    matte.tiles.paste(alpha, batched(kernel, matte.tiles.cores(alpha), matte.freedom, here, *stacked))
     return alpha
 
 
-def _flow(picture: np.ndarray, matte: Matte, other_picture: np.ndarray, other: Matte) -> np.ndarray:
-    """(h, w, 2): for each sample of the matte's box, the x, y offset in pixels to its place in the other frame.
-
-    The background is faded out first, or its motion would drag the edge's.
-    """
-    stride, (rows, columns) = matte.stride, (side // matte.stride for side in matte.box.size)
-    size = max(rows, LEAST_SAMPLES), max(columns, LEAST_SAMPLES)
-    box = matte.box._replace(height=size[0] * stride, width=size[1] * stride)
-    shift = np.round((_centre(other) - _centre(matte)) / stride)
-    moved = box.shifted(*(shift[::-1] * stride).tolist())
-    here, there = sample(picture, box, size), sample(other_picture, moved, size)
-    cover = _cover(matte, box, size)
-    flow = dense_flow(_isolated(here, cover), _isolated(there, _cover(other, moved, size)))
-
-    unmoved = sample(other_picture, box, size) if shift.any() else there
-    still, flowing = (_mismatch(here, guess, cover) for guess in (unmoved, carried(there, flow)))
-    moving = np.clip(4 * (still / (flowing + 1e-3) - STILL_MARGIN), 0, 1)
-    return (flow + shift.astype(np.float32)) * (stride * moving[..., None])
-
-
-def _centre(matte: Matte) -> np.ndarray:
-    """x, y of a matte's centre of mass in the frame."""
-    moments = cv2.moments(matte.alpha[:: matte.stride, :: matte.stride])
-    centre = np.array([moments["m10"], moments["m01"]]) / max(moments["m00"], 1) * matte.stride
-    return centre + np.array([matte.box.left, matte.box.top])
+def _motion(own: Cutout, other: Cutout, corners: np.ndarray) -> np.ndarray:
+    """(n, 2) rows and columns from each tile to its place in the other frame, by pyramidal Lucas–Kanade."""
+    if other is own:
+        return np.zeros(corners.shape)
+    box, stride = own.matte.box, own.matte.stride
+    scale = other.matte.stride / stride
+    origin = np.subtract(other.matte.box[:2], box[:2]) / stride + (scale - 1) / 2
+    shift = np.round((other.centre - own.centre) / stride)
+    top, left = origin - shift
+    onto_own = np.array([[scale, 0, left], [0, scale, top]])
+    guide = cv2.warpAffine(other.guide, onto_own, own.guide.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+    starts = ((corners - box[:2] + CORE / 2) / stride - 0.5)[:, ::-1].astype(np.float32, order="C")
+    ends, found, _ = cv2.calcOpticalFlowPyrLK(
+        own.guide,
+        guide,
+        starts,
+        starts.copy(),
+        winSize=(FLOW_WINDOW, FLOW_WINDOW),
+        maxLevel=2,
+        criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 6, 0.03),
+    )
+    return (np.where(found, ends - starts, 0)[:, ::-1] + shift) * stride
 
 
-def _cover(matte: Matte, box: Box, size: tuple[int, int]) -> np.ndarray:
-    alpha = Patch(matte.box, matte.alpha).resample(box, size).astype(np.float32) / OPAQUE
-    return np.minimum(2 * cv2.GaussianBlur(alpha, (0, 0), 1.5), 1)
-
-
-def _isolated(picture: np.ndarray, cover: np.ndarray) -> np.ndarray:
-    return cv2.blendLinear(picture, np.full_like(picture, 128), cover, 1 - cover)
-
-
-def _mismatch(picture: np.ndarray, guess: np.ndarray, cover: np.ndarray) -> np.ndarray:
-    error = cv2.cvtColor(cv2.absdiff(picture, guess), cv2.COLOR_RGB2GRAY) * cover
-    return cv2.blur(cv2.blur(error, (13, 13)), (13, 13))
+def _grain(pixels: np.ndarray) -> float:
+    """The deviation of the difference between two frames, from the finest detail in this one."""
+    grey = (pixels[:, SEEN // 2 : SEEN // 2 + 2] & 255).astype(np.int16)
+    return float(np.clip(np.median(np.abs(np.diff(np.diff(grey, axis=1)))), *GRAIN_RANGE))
 
 
 @jax.jit
-def _fit(
-    change: UInt8[Array, "n t t 3"], disagreement: UInt16[Array, "n t t"], grain: float
-) -> UInt8[Array, "n core core"]:
-    """Near 255 where the plate changed by no more than grain, and the two mattes differ only by jitter."""
-    squares = jnp.transpose(change, (3, 1, 2, 0)).astype(jnp.float32) ** 2
-    error = trimmed(window_mean(squares[0] + squares[1] + squares[2]), 1) / (3 * (TOLERANCE * grain) ** 2)
-    apart = trimmed(window_mean(jnp.moveaxis(disagreement, 0, -1).astype(jnp.float32)), 1) / OPAQUE
-    fit = (1 - apart**2) ** 2 / (1 + error**2)
-    return jnp.round(255 * jnp.moveaxis(fit, -1, 0)).astype(jnp.uint8)
+def _carried(
+    grain: float,
+    here: UInt16[Array, "seen seen n"],
+    unmoved: UInt16[Array, "4 seen seen n"],
+    moved: UInt16[Array, "4 seen+3 seen+3 n"],
+    parts: Float[Array, "4 2 n"],
+) -> tuple[Float[Array, "4 seen seen n"], Float[Array, "4 seen seen n"]]:
+    """The neighbours' alphas on this frame's tiles, and how badly they fit: 1 where they should count half.
+
+    `parts` are the fractions of a row and of a column by which `moved` has yet to move.
+    """
+    (grey, alpha), (still_grey, still) = _planes(here[None]), _planes(unmoved)
+    down, across = parts[:, 0, None, None], parts[:, 1, None, None]
+    moving_grey, moving = (_shifted(_shifted(plane, down, 1), across, 2) for plane in _planes(moved))
+    if_still, if_moving = (still_grey - grey) ** 2, (moving_grey - grey) ** 2
+    moves = jnp.sum((if_still - STILL_MARGIN * if_moving) * (alpha + 1e-3), axis=(1, 2), keepdims=True) > 0
+    others, change = jnp.where(moves, moving, still), jnp.where(moves, if_moving, if_still)
+    change *= BACKGROUND_SHARE + (1 - BACKGROUND_SHARE) * alpha
+    apart = (others - alpha) * jnp.where(moves, 1 / MOVING_JITTER, 1 / STILL_JITTER)
+    return others, change / (TOLERANCE * grain) ** 2 + apart**2
 
 
 @jax.jit
 def _average(
-    own: UInt16[Array, "n core core"],
-    freedom: UInt16[Array, "n core core"],
-    others: UInt16[Array, "n 4 core core"],
-    fits: UInt8[Array, "n 4 core core"],
-    steadiness: Float[Array, ""],
-) -> UInt16[Array, "n core core"]:
-    alpha = own.astype(jnp.float32) / OPAQUE
-    weights = [fits[:, i] / 255 * steadiness ** abs(offset) for i, offset in enumerate(NEIGHBOURS)]
-    pulls = [weight * (others[:, i].astype(jnp.float32) / OPAQUE - alpha) for i, weight in enumerate(weights)]
-    mean = alpha + freedom.astype(jnp.float32) / OPAQUE * sum(pulls) / (1 + sum(weights))
-    return quantised(denoised(mean))
+    own: UInt16[Array, "core core n"],
+    freedom: UInt16[Array, "core core n"],
+    weights: Float[Array, "4"],
+    others: Float[Array, "4 seen seen n"],
+    misfits: Float[Array, "4 seen seen n"],
+) -> UInt16[Array, "core core n"]:
+    alpha, free = own.astype(jnp.float32) / OPAQUE, freedom.astype(jnp.float32) / OPAQUE
+    votes = [weight / (1 + window_mean(misfit) ** 2) for weight, misfit in zip(weights, misfits, strict=True)]
+    pulls = [vote * (trimmed(other, 1) - alpha) for vote, other in zip(votes, others, strict=True)]
+    return quantised(denoised(alpha + free * sum(pulls) / (1 + sum(votes))))
+
+
+def _planes(pixels: Array) -> tuple[Array, Array]:
+    """float32 grey in levels, and alpha in 0..1."""
+    return (pixels & 255).astype(jnp.float32), (pixels >> 8).astype(jnp.float32) / 255
+
+
+def _shifted(plane: Array, part: Array, axis: int) -> Array:
+    """Values 1 + `part` pixels along, by Keys' cubic with a = −3/4, which keeps strands sharp."""
+    rest = 1 - part
+    near = [(1.25 * x - 2.25) * x**2 + 1 for x in (part, rest)]
+    taps = -0.75 * part * rest**2, *near, -0.75 * rest * part**2
+    terms = [tap * jax.lax.slice_in_dim(plane, at, at + SEEN, axis=axis) for at, tap in enumerate(taps)]
+    return terms[0] + terms[1] + terms[2] + terms[3]

@@ -11,6 +11,8 @@ import numpy as np
 from jaxtyping import Array, Float
 from numpy.lib.stride_tricks import sliding_window_view
 
+from core_jax.window import Box
+
 CORE = 16
 HALO = 2
 TILE = CORE + 2 * HALO
@@ -38,22 +40,24 @@ class Tiles(NamedTuple):
     def paste(self, array: np.ndarray, cores: np.ndarray) -> None:
         _blocks(array)[self.rows, :, self.columns] = cores
 
-    def places(self, spacing: int = 1, count: int = TILE) -> np.ndarray:
-        """(n, count², 2) float32 x, y of a grid of points over each tile."""
-        steps = np.arange(count, dtype=np.float32) * spacing - HALO
-        corners = np.stack([self.columns, self.rows], axis=1).astype(np.float32) * CORE
-        return np.tile(corners, count**2).reshape(-1, count**2, 2) + np.stack(
-            np.meshgrid(steps, steps), axis=-1
-        ).reshape(-1, 2)
-
     def nodes(self, field: np.ndarray, step: int) -> np.ndarray:
         """(n, NODES, NODES[, channels]) from a float32 field with one value for each `step`² pixels."""
-        places = (self.places(NODE_SPACING, NODES) + 0.5) / step - 0.5
-        return sampled(field, places).reshape(-1, NODES, NODES, *field.shape[2:])
+        steps = np.arange(NODES) * NODE_SPACING - HALO + 0.5
+        places = np.empty((len(self.rows), NODES, NODES, 2), np.float32)
+        places[..., 0] = (self.columns[:, None, None] * CORE + steps) / step - 0.5
+        places[..., 1] = (self.rows[:, None, None] * CORE + steps[:, None]) / step - 0.5
+        return sampled(field, places.reshape(-1, NODES**2, 2)).reshape(-1, NODES, NODES, *field.shape[2:])
 
 
 def _blocks(array: np.ndarray) -> np.ndarray:
     return array.reshape(array.shape[0] // CORE, CORE, array.shape[1] // CORE, CORE)
+
+
+def extended(image: np.ndarray, known: Box, box: Box) -> np.ndarray:
+    """An image of `known`, its border repeated to cover a box around it."""
+    rims = known.top - box.top, box.bottom - known.bottom, known.left - box.left, box.right - known.right
+    top, bottom, left, right = map(int, rims)
+    return cv2.copyMakeBorder(image, top, bottom, left, right, cv2.BORDER_REPLICATE)
 
 
 def sampled(image: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -61,17 +65,22 @@ def sampled(image: np.ndarray, places: np.ndarray) -> np.ndarray:
     most = np.iinfo(np.int16).max - 1  # OpenCV's limit on the rows of a map.
     return np.concatenate(
         [
-            cv2.remap(image, places[at : at + most], None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+            cv2.remap(image, places[at : at + most], None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
             for at in range(0, len(places), most)
         ]
     )
 
 
 def batched(kernel: Callable[..., Array], *arrays: np.ndarray) -> np.ndarray:
-    """A kernel's answers for arrays with one item a tile."""
-    count = len(arrays[0])
-    batches = np.resize(np.arange(count), (-(-count // BATCH), BATCH))
-    return np.concatenate([kernel(*(array[batch] for array in arrays)) for batch in batches])[:count]
+    """A kernel's answers for arrays with one item a tile.
+
+    The kernel has the tile as its last axis, so that each of its operations is on long vectors.
+    """
+    count, answers = len(arrays[0]), []
+    for at in range(0, count, BATCH):
+        batch = np.s_[at : at + BATCH] if at + BATCH <= count else np.arange(at, at + BATCH) % count
+        answers.append(kernel(*(array[batch].transpose(*range(1, array.ndim), 0).copy() for array in arrays)))
+    return np.moveaxis(np.concatenate(answers, axis=-1)[..., :count], -1, 0)
 
 
 def spread(nodes: Float[Array, "*k nodes nodes n"]) -> Float[Array, "*k t t n"]:

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -63,3 +65,15 @@ def test_a_correction_or_a_new_setting_is_never_served_from_the_cache():
         assert np.array_equal(alpha, mattes(pictures, masks, [2], **settings)[0])
         assert not np.array_equal(alpha, last)
         last = alpha
+
+
+def test_memory_is_flat_over_a_long_clip():
+    picture, outline = plate(disc()), Outline.from_mask(disc() > 0.5)
+    matter, held = Matter(lambda _: picture, 60), []
+    matter.alpha(0, lambda _: outline, EdgeSettings())
+    tracemalloc.start()
+    for frame in range(60):
+        matter.alpha(frame, lambda _: outline, EdgeSettings())
+        held.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert held[55] < 2 * held[10]

@@ -56,6 +56,24 @@ def seconds(hand: Hand, act: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
+def click_seconds(hand: Hand, pixel: tuple[int, int]) -> float:
+    """From a click until the first drawing of the canvas after its answer."""
+    session, drawn = hand.bench.space.session, []
+
+    def note() -> None:
+        if not session.is_editing:
+            drawn.append(time.perf_counter())
+
+    began = time.perf_counter()
+    hand.click(pixel)
+    hand.canvas.frameSwapped.connect(note)
+    until(lambda: drawn)
+    hand.canvas.frameSwapped.disconnect(note)
+    if hand.bench.error:
+        raise SystemExit(hand.bench.error)
+    return drawn[0] - began
+
+
 def opening_and_stepping(hand: Hand, movie: Path) -> list[Row]:
     opened = seconds(hand, partial(hand.bench.open, movie))
     hand.bench.wait()
@@ -82,9 +100,7 @@ def clicking(hand: Hand, shot: render.Shot) -> list[Row]:
     for frame in (0, 6, *CLICKED_FRAMES):
         hand.go(frame)
         hand.bench.wait()
-        times.append(
-            [seconds(hand, partial(hand.click, pixel)) for pixel in _inner_pixels(shot[frame].labels)]
-        )
+        times.append([click_seconds(hand, pixel) for pixel in _inner_pixels(shot[frame].labels)])
         for _ in times[-1] if frame else ():
             hand.key("Ctrl+Z")
         hand.bench.wait()
@@ -105,9 +121,9 @@ def stalls(hand: Hand) -> list[Row]:
     hand.bench.wait()
     hand.key("Shift+D")
     hand.bench.wait()
-    beats, heart = [time.perf_counter()], QTimer(interval=HEARTBEAT_MS)
+    beats, heart = [time.perf_counter()], QTimer()
     heart.timeout.connect(lambda: beats.append(time.perf_counter()))
-    heart.start()
+    heart.start(HEARTBEAT_MS)
     hand.key("J")
     hand.bench.wait()
     heart.stop()

@@ -27,9 +27,7 @@ class Download:
 
     def wait(self, project: Project, stop: threading.Event) -> None:
         """Return when the project's method has what it needs to run. Never call this on the main thread."""
-        if project.weights or not methods.needs_weights(project.method, project.settings):
-            return
-        if weights.is_cached():
+        if not _wants_download(project) or weights.is_cached():
             return
         self._waiters.add(threading.get_ident())
         try:
@@ -37,6 +35,8 @@ class Download:
             while thread.is_alive():
                 if stop.wait(POLL_SECONDS):
                     raise FgbgError("that needs the network, which is still downloading; try again later")
+                if not _wants_download(project):
+                    return
         finally:
             self._waiters.remove(threading.get_ident())
         if self._error is not None:
@@ -58,6 +58,10 @@ class Download:
 
     def _note(self, done: int, total: int) -> None:
         self._bytes = Progress(done, total)
+
+
+def _wants_download(project: Project) -> bool:
+    return not project.weights and methods.needs_weights(project.method, project.settings)
 
 
 DOWNLOAD = Download()

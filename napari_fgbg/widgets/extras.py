@@ -9,6 +9,7 @@ import cachetools
 import cv2
 import numpy as np
 from napari.layers import Image, Labels, Layer, Points, Tracks
+from napari.utils.colormaps import CyclicLabelColormap
 from qtpy.QtCore import QObject, Qt, Signal
 
 from core_jax import Result
@@ -108,8 +109,9 @@ class Extras(QObject):
 
     def _clear_the_matte(self) -> None:
         """A path across a matte would look like a fault in it."""
-        if "paths" in self.layers:
-            self.layers["paths"].visible = self.views.view in LABEL_VIEWS
+        layer, wanted = self.layers.get("paths"), self.views.view in LABEL_VIEWS
+        if layer is not None and layer.visible != wanted:
+            layer.visible = wanted
 
     def _refresh(self) -> None:
         if self.session.closed:
@@ -155,13 +157,18 @@ class Extras(QObject):
             self.layers["paths"] = self.display.add(Tracks(data, **options, **self.display.place()))
             self._clear_the_matte()
         else:
-            layer.colormaps_dict = options["colormaps_dict"]
             if not np.array_equal(layer.data, data):
                 layer.data = data
-            # Setting this is what applies the colours.
-            layer.color_by = layer.color_by
+            if not np.array_equal(_colours(layer.colormaps_dict), _colours(options["colormaps_dict"])):
+                layer.colormaps_dict = options["colormaps_dict"]
+                # Setting this is what applies the colours.
+                layer.color_by = layer.color_by
         if self._paths_outdated:
             self._request_paths()
+
+
+def _colours(colormaps: dict[str, CyclicLabelColormap]) -> np.ndarray:
+    return colormaps["track_id"].colors
 
 
 def _size(working: Diagnostics) -> int:

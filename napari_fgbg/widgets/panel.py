@@ -127,9 +127,7 @@ class Panel(QWidget):
         layout.addLayout(bottom)
 
     def _configure(self, *, method: str | None = None, quality: str | None = None) -> None:
-        if method is not None and DOWNLOAD.progress is not None:
-            self.session.stop()
-        self.session.edit(partial(self.project.configure, method=method, quality=quality))
+        self.session.set_up(partial(self.project.configure, method=method, quality=quality))
 
     def _ask_backdrop(self) -> None:
         colour = QColorDialog.getColor(QColor(*self.space.views.colour), self, "Colour behind the cut-out")

@@ -58,18 +58,18 @@ class Session(QObject):
         self._highest = max(project.objects, default=0)
         self._known = set(project.objects)
         self._first_progress: tuple[float, int] | None = None
-        self._edits, self._tracking = Lane("edits"), Lane("tracking")
+        self._edits, self._tracking, self._setup = Lane("edits"), Lane("tracking"), Lane("setup")
         self._stop = threading.Event()
         self._arrived: list[tuple[int, int]] = []
         self._following, self._followed_at = False, 0.0
         self._ticker = timer(self, self._tick, TICK_MS, once=False)
-        for lane in (self._edits, self._tracking):
+        for lane in (self._edits, self._tracking, self._setup):
             lane.failed.connect(self.failed)
             lane.settled.connect(self.announce)
 
     @property
     def is_editing(self) -> bool:
-        return self._edits.pending > 0
+        return self._edits.pending + self._setup.pending > 0
 
     @property
     def is_tracking(self) -> bool:
@@ -131,6 +131,14 @@ class Session(QObject):
         self._edits.submit(_refuse_during_export if self.exporting else work, then, always)
         self.asked.emit()
         self.progressed.emit(False)
+
+    def set_up(self, work: Callable[[], Any]) -> None:
+        """An edit of the method or its weights. It overtakes marks that wait for a download, to free them."""
+        if DOWNLOAD.progress is None or self.exporting:
+            self.edit(work)
+        else:
+            self._setup.submit(work)
+            self.edit(self._setup.drain)
 
     def read(self, work: Callable[[], Any], then: Callable[[Any], object]) -> None:
         """Queue something slow that changes nothing. It sees the edits before it."""

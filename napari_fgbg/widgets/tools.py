@@ -10,6 +10,7 @@ import numpy as np
 from qtpy.QtCore import QObject, Signal
 
 from napari_fgbg.errors import FgbgError
+from napari_fgbg.widgets.controls import timer
 from napari_fgbg.widgets.gesture import Gesture
 from napari_fgbg.widgets.ink import Ink
 
@@ -17,6 +18,8 @@ OWN_TOOLS = ("click", "box", "stroke_in", "stroke_out", "garbage")
 NAPARI_MODES = {"brush": "paint", "erase": "erase", "polygon": "polygon", "pan": "pan_zoom"}
 CLICK_SLOP = 4
 """Screen pixels that the mouse may travel during a click."""
+PATIENCE_MS = 120
+"""A click that is answered sooner is drawn with its mask. Drawing it first would hold the answer up."""
 LEFT, RIGHT = 1, 2
 
 
@@ -31,6 +34,7 @@ class Tools(QObject):
         self.display, self.session, self.viewer = display, display.session, display.viewer
         self._own: str | None = None
         self._panning = False
+        self._unanswered = timer(self, self._show_unanswered, PATIENCE_MS)
         self._double_clicks: list[Any] = []
         self.viewer.mouse_drag_callbacks.append(self._drag)
         display.objects.events.mode.connect(self._mode_changed)
@@ -139,7 +143,11 @@ class Tools(QObject):
             always=partial(self._forget, gesture),
             segments=gesture.tool != "garbage",
         )
-        self.ink.redraw()
+        self._unanswered.start()
+
+    def _show_unanswered(self) -> None:
+        if self.ink.gestures and not self.session.closed:
+            self.ink.redraw()
 
     def _forget(self, gesture: Gesture) -> None:
         if gesture in self.ink.gestures:

@@ -118,8 +118,7 @@ class Workbench(QWidget):
             autosave.remember_weights(project.weights)
 
         if (space := self.space) is not None:
-            space.session.stop()
-            space.session.edit(partial(work, space.project))
+            space.session.set_up(partial(work, space.project))
 
     def close_project(self) -> None:
         """Everything is already saved, or is saved now."""

@@ -91,7 +91,7 @@ def test_quick_clicks_queue_and_none_is_lost(gate, space, bench, hand):
     hand.key("Right")
     hand.click((115, 188))
     until(lambda: gate.waiting)
-    assert shown(hand.viewer.layers["marks"])[115, 188], "a click shows before it is answered"
+    until(lambda: shown(hand.viewer.layers["marks"])[115, 188])  # A click shows before it is answered.
     zoom = hand.viewer.scene.camera.zoom
     gate.open()
     bench.wait()

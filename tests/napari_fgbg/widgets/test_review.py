@@ -102,6 +102,9 @@ def test_one_key_visits_the_doubtful_frames_of_all_objects(space, bench, hand, n
     assert space.project.result(1, 9).state == State.DOUBTFUL and "doubtful" in bench.review.state.text()
     paths = hand.viewer.layers["paths"]
     assert np.allclose(paths.track_colors[-1], space.display.objects.get_color(2))
+    space.project.update_object(2, colour=(255, 0, 0))
+    bench.wait()
+    assert np.allclose(paths.track_colors[-1], (1, 0, 0, 1))
     hand.choose(bench.panel.view, "Matte")
     assert not paths.visible
     hand.press("trim")

@@ -54,9 +54,8 @@ def test_nobody_has_to_wait_for_the_download(hub, bench, hand):
     assert "still downloading" in bench.error and not bench.space.project.objects
     stalled()
     hand.choose(bench.panel.method, "classic")
-    hand.click((50, 50))
     bench.wait()
-    assert bench.space.project.labels(0)[50, 50] == 1 and not bench.error
+    assert bench.space.project.labels(0)[50, 50] == 1 and not bench.error, "classic takes the waiting click"
     hand.choose(bench.panel.method, "auto")
     hand.key("J")
     until(lambda: DOWNLOAD.progress)

@@ -6,9 +6,13 @@ import os
 
 import napari
 
+from napari_fgbg.widgets.controls import present
 from napari_fgbg.widgets.workbench import PLUGIN, Workbench
 
 __all__ = ["Workbench", "add_workbench", "view"]
+
+NARROW = 1280
+"""A window narrower than this, as napari's first one is, leaves little room for the picture."""
 
 
 def add_workbench(viewer: napari.Viewer) -> Workbench:
@@ -19,6 +23,8 @@ def add_workbench(viewer: napari.Viewer) -> Workbench:
 def view(path: str | os.PathLike[str] | None = None) -> None:
     """Run napari with the dock open, on some footage or a project."""
     bench = add_workbench(napari.Viewer(title="fgbg"))
+    if (window := present(bench.window())).width() < NARROW:
+        window.showMaximized()
     if path is not None:
         bench.open(path)
     napari.run()

@@ -121,7 +121,7 @@ class Panel(QWidget):
         layout.setSpacing(4)
         layout.addWidget(self.objects, 1)
         layout.addLayout(row(*line("add_object", "remove_object", "colour")))
-        layout.addWidget(self.tabs, 3)
+        layout.addWidget(self.tabs, 4)
         bottom = row(self.view, *line("backdrop", "export"))
         bottom.setStretchFactor(self.view, 1)
         layout.addLayout(bottom)

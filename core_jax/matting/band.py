@@ -87,10 +87,11 @@ def _mixed(
     mixed &= hairy | (_blurred((1 - _sharpness(alpha)) * on_outline, 1.4) > 0)
 
     rows, columns = np.nonzero(mixed)
-    cells = rows // CELL, columns // CELL
-    stray = means[rows, columns] - key.background[cells]
-    stray -= np.clip(alpha[rows, columns, None], 0, 1) * key.contrast[cells]
-    mixed[rows, columns] = dot(stray, solved(key.scatter[cells], stray)) < MOST_STRAY
+    background, contrast, scatter = (
+        field[..., rows // CELL, columns // CELL] for field in (key.background, key.contrast, key.scatter)
+    )
+    stray = means[rows, columns].T - background - np.clip(alpha[rows, columns], 0, 1) * contrast
+    mixed[rows, columns] = dot(stray, solved(scatter, stray)) < MOST_STRAY
 
     count, parts = cv2.connectedComponents((mixed | on_outline).view(np.uint8), connectivity=4)
     joined = np.bincount(parts[on_outline], minlength=count) > 0

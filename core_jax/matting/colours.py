@@ -20,6 +20,7 @@ class Key(NamedTuple):
 
     `doubts` is that estimate's standard deviation on pure background and on pure object, `contrast` the
     object's mean colour less the `background`'s, and `scatter` the sum of the two sides' covariances.
+    Those three have the colour axes first.
     """
 
     weights: np.ndarray
@@ -51,33 +52,33 @@ class Palette:
         noise
             Levels of variation assumed on top of what is seen; one value, or one for each cell.
         """
-        floor = np.multiply.outer(np.square(noise), np.eye(3))
+        floor = np.eye(3, dtype=np.float32)[..., None, None] * np.square(noise, dtype=np.float32)
         (front, front_scatter), (back, back_scatter) = (
             self._gaussians(trust * side + LEAST_TRUST, radius, floor) for side in (inside, ~inside)
         )
         contrast, scatter = front - back, front_scatter + back_scatter
         direction = solved(scatter, contrast)
-        direction /= dot(direction, contrast)[..., None] + 1e-3
+        direction /= dot(direction, contrast) + 1e-3
         # Where the two means are equal the direction vanishes, and the key knows nothing.
         blind = (1 - dot(direction, contrast)) ** 2
-        variances = [
-            dot(direction, np.einsum("...ij,...j->...i", side, direction)) + blind
-            for side in (back_scatter, front_scatter)
-        ]
-        weights = np.dstack([direction, 0.5 - dot(direction, front + back) / 2])
-        doubts = np.sqrt(np.dstack(variances))
-        return Key(weights.astype(np.float32), doubts.astype(np.float32), back, contrast, scatter)
+        variances = [dot(direction, dot(side, direction[:, None])) for side in (back_scatter, front_scatter)]
+        weights = cv2.merge([*direction, 0.5 - dot(direction, front + back) / 2])
+        doubts = cv2.merge([np.sqrt(variance + blind) for variance in variances])
+        return Key(weights, doubts, back, contrast, scatter)
 
     def _gaussians(
         self, trust: np.ndarray, radius: float, floor: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        weighted = self._colours * _by_cell(trust[..., None])
+        """Each cell's (3, h, w) mean and (3, 3, h, w) covariance."""
+        weighted = _by_cell(cv2.merge([trust] * 4)) * self._colours
         sums = (weighted.swapaxes(2, 3) @ self._colours).reshape(*weighted.shape[:2], 16)
         near = cv2.GaussianBlur(sums, (0, 0), radius)
-        sums = near + DISTANT_SHARE * cv2.blur(near, (7, 7)) + 1e-5 * sums.mean(axis=(0, 1))
-        moments = (sums / (sums[..., -1:] + np.float64(1e-30))).reshape(*sums.shape[:2], 4, 4)
-        mean = moments[..., 3, :3]
-        return mean, moments[..., :3, :3] - mean[..., :, None] * mean[..., None, :] + floor
+        local = cv2.addWeighted(near, 1, cv2.blur(near, (7, 7)), DISTANT_SHARE, 0)
+        moments = np.moveaxis(local, -1, 0).reshape(4, 4, *sums.shape[:2]).copy()
+        moments += 1e-5 * sums.mean(axis=0).mean(axis=0).reshape(4, 4, 1, 1)
+        moments = moments / moments[3, 3]
+        mean = moments[3, :3]
+        return mean, moments[:3, :3] - mean[:, None] * mean + floor
 
 
 def _by_cell(samples: np.ndarray) -> np.ndarray:
@@ -86,13 +87,13 @@ def _by_cell(samples: np.ndarray) -> np.ndarray:
 
 
 def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.einsum("...i,...i->...", a, b)
+    """Of (3, ...) colours."""
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
 def solved(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """M⁻¹v for (..., 3, 3) symmetric matrices and (..., 3) vectors."""
-    entries = [matrices[..., i, j] for i, j in PAIRS]
-    return np.stack(symmetric_solve(entries, [vectors[..., i] for i in range(3)]), axis=-1)
+    """M⁻¹v for (3, 3, ...) symmetric matrices and (3, ...) vectors."""
+    return np.stack(symmetric_solve([matrices[pair] for pair in PAIRS], list(vectors)))
 
 
 PAIRS = ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2))

@@ -47,6 +47,8 @@ FLATNESS = 49.0
 TRUSTED_DOUBT = 0.066
 FALLBACK = 1.1
 """Past `TRUSTED_DOUBT`, alpha gives way to the anti-aliased outline at this rate."""
+RAGGED_DOUBT = 0.19
+"""Past this, texture would fray a sharp edge, so alpha's departure from the outline is blurred."""
 CLIP = 0.02
 """Alpha this near 0 or 1 is noise."""
 
@@ -161,9 +163,12 @@ def _alpha(
     alpha = _posterior(keyed, back, front, depth, opened, ramp)
     alpha = ramp + freedom * (alpha - ramp)
     smooth = _guided(colour, alpha)
+    even = trimmed(ramp) + window_mean(window_mean(alpha - ramp))
     alpha, ramp, doubt, opened, freedom = map(trimmed, (alpha, ramp, doubt, opened, freedom))
     need = (SMOOTHING + OPEN_SMOOTHING * opened) * doubt**2
     alpha += freedom * need / (need + 1) * (smooth - alpha)
+    need = (doubt / RAGGED_DOUBT) ** 4
+    alpha += freedom * (1 - opened) * need / (need + 1) * (even - alpha)
     belief = strength * jnp.clip(1 - FALLBACK * (doubt - TRUSTED_DOUBT), 0, 1)
     alpha = denoised(ramp + belief * (alpha - ramp))
     return quantised(jnp.stack([alpha, freedom]))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from core_jax.matting.colours import dot
 from core_jax.matting.tiles import sampled
 
 PURITY = 24
@@ -43,8 +42,10 @@ def foreground(plate: np.ndarray, alpha: np.ndarray) -> np.ndarray:
     seen, stated, contrast = finite[rows, columns], alpha[rows, columns, None], front - back
 
     # A feathered or grown matte overstates alpha, so the colour's estimate takes over away from the solid.
-    excess = dot(seen - back - stated * contrast, contrast)
-    excess /= dot(contrast, contrast) + 0.005 * (dot(front, front) + dot(back, back)) + 1e-20
+    excess = np.vecdot(seen - back - stated * contrast, contrast)
+    excess /= (
+        np.vecdot(contrast, contrast) + 0.005 * (np.vecdot(front, front) + np.vecdot(back, back)) + 1e-20
+    )
     share = np.clip(stated + excess[:, None] * np.minimum(8 * (1 - stated), 1), 0, 1)
     own = front + (seen - back - share * contrast) * share / (share**2 + (1 - share) ** 2)
     colours[rows, columns] = np.clip(own, min(finite.min(), 0), finite.max())

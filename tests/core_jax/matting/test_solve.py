@@ -4,6 +4,7 @@ import pytest
 
 from core_jax import Box, Patch
 from core_jax.matting import shared
+from core_jax.outline import signed_distance
 from tests.core_jax.matting.plates import SIZE, disc, matte, mattes, plate, whole
 
 
@@ -119,3 +120,15 @@ def test_a_seam_between_objects_closes_and_a_gap_stays(dip, total):
     left, frame = np.tile(np.float32([1] * 5 + [dip] + [0] * 5), (3, 1)), Box(0, 0, 3, 11)
     alphas = shared({1: Patch(frame, left), 2: Patch(frame, left[:, ::-1])})
     assert np.allclose(alphas[1].values + alphas[2].values, [1] * 5 + [total] + [1] * 5)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_mask_on_any_picture_gives_alpha_that_keeps_to_the_mask_far_from_its_edge(seed):
+    random = np.random.default_rng(seed)
+    size = tuple(random.integers(70, 150, 2))
+    pictures = [random.choice(np.uint8([0, 255]), (*size, 3), p=(p, 1 - p)) for p in (0, 0.02, 0.5, 1)]
+    masks = [disc(*random.uniform(0, 70, 2), random.uniform(1, 70), size=size) > 0.5 for _ in pictures]
+    for alpha, mask in zip(mattes(pictures, masks), masks, strict=True):
+        far = np.abs(signed_distance(mask)) > 30
+        assert np.array_equal(alpha[far], mask[far])
+        assert 0 <= alpha.min() <= alpha.max() <= 1

@@ -1,7 +1,7 @@
 """How `fgbg` holds at size: start-up, long clips, large frames and many objects. Needs Linux or macOS.
 
 Every figure is of the real command, in a process of its own, with a warm compilation cache. A cost "a frame"
-leaves out start-up: it is the command's time, less that of following one object over two frames.
+leaves out start-up: it is the command's time, less that of following one object over three frames.
 Every part tracks with `auto` at `standard`, but for `longest`, which uses `draft` and times nothing.
 """
 
@@ -36,6 +36,8 @@ PARTS = {
 """Each part, and the quality that it runs at unless told."""
 LOOPS, LONGEST_LOOPS = (3, 30), 100
 WARM_UP_FRAMES = 14
+START_FRAMES = 3
+"""The fewest that load every kernel: a marked frame, a detector frame and one between."""
 POLL_SECONDS = 0.01
 
 Row = tuple[str, str, str, str]
@@ -52,16 +54,17 @@ class Cost(NamedTuple):
 
 
 class Run(NamedTuple):
-    """A command's cost on some frames, where it wrote, and the cost of starting up."""
+    """A command's cost on some frames, where it wrote, and the cost of starting up on `unpaid` frames."""
 
     frames: int
     cost: Cost
     out: Path
     start: Cost
+    unpaid: int = START_FRAMES
 
     @property
     def frame_seconds(self) -> float:
-        return (self.cost.seconds - self.start.seconds) / (self.frames - 2)
+        return (self.cost.seconds - self.start.seconds) / (self.frames - self.unpaid)
 
     def overlap(self, frame: int, truth: Path, count: int = 1) -> float:
         """Mean J of the first `count` objects."""
@@ -130,7 +133,7 @@ class Bench:
         start = self._start_up(clips[0], period)
         tracked = [self._run(clip, period * loops, start) for clip, loops in zip(clips, LOOPS, strict=True)]
         self._export(tracked[0], period)
-        start = self._export(tracked[0], 2)[0]
+        start = self._export(tracked[0], START_FRAMES)[0]
         exported = [Run(run.frames, *self._export(run, run.frames), start) for run in tracked]
         for job, (short, long) in (("tracking", tracked), (f"{self._options.format} export", exported)):
             yield from compared(f"{job}, {short.frames:,} frames", short, short)
@@ -153,7 +156,8 @@ class Bench:
         frames, runs = self._options.frames, []
         for height in self._options.heights:
             clip = scale_clips.shot(self._cache, height, frames)
-            runs.append(run := self._run(clip, frames, self._start_up(clip, 2 if runs else frames)))
+            start = self._start_up(clip, START_FRAMES if runs else frames)
+            runs.append(run := self._run(clip, frames, start))
             aim = {1080: "ratio up to 2.5", 2160: "ratio up to 8"}.get(height, "")
             yield from compared(f"{height}p", run, runs[0], time_aim=aim, memory_aim="under 4 GB")
             mean = statistics.mean(run.overlap(frame, clip.truth(frame)) for frame in range(1, frames))
@@ -164,7 +168,9 @@ class Bench:
         clip = scale_clips.cells(self._cache, frames)
         start = self._start_up(clip, frames, self._first_cells(clip, 1))
         for count in counts:
-            runs.append(run := self._run(clip, frames, start, self._first_cells(clip, count)))
+            runs.append(
+                run := self._run(clip, frames, start, self._first_cells(clip, count))._replace(unpaid=1)
+            )
             aim = f"ratio up to {count / counts[0]:g}"
             yield from compared(f"{count} cells", run, runs[0], time_aim=aim, memory_aim="under 4 GB")
             last = run.overlap(frames - 1, clip.truth(frames - 1), count)
@@ -190,9 +196,9 @@ class Bench:
         yield "mean J in the last loop", f"{last:.3f}", _ratio(last, first), ""
 
     def _start_up(self, clip: Rendered, warm_up: int, mask: Path | None = None) -> Cost:
-        """The cost of two frames, after a run of `warm_up` frames has filled the compilation cache."""
+        """The cost of starting up, after a run of `warm_up` frames has filled the compilation cache."""
         self._track(clip, warm_up, ("--mask", mask or clip.truth(0)))
-        return self._track(clip, 2, ("--mask", mask or clip.truth(0)))[0]
+        return self._track(clip, START_FRAMES, ("--mask", mask or clip.truth(0)))[0]
 
     def _run(self, clip: Rendered, frames: int, start: Cost, mask: Path | None = None) -> Run:
         return Run(frames, *self._track(clip, frames, ("--mask", mask or clip.truth(0))), start)
@@ -222,7 +228,7 @@ def main() -> None:
     parser.add_argument("--quality", help="its quality, in place of each part's own")
     parser.add_argument("--format", default="png", help="long: what to export")
     parser.add_argument("--period", type=int, default=100, help="frames in a loop; clips have 3, 30 and 100")
-    parser.add_argument("--frames", type=int, default=60, help="start, sizes: frames of the shot, 3 to 60")
+    parser.add_argument("--frames", type=int, default=60, help="start, sizes: frames of the shot, 4 to 60")
     parser.add_argument("--heights", nargs="+", type=int, default=[480, 1080, 2160], help="sizes: to compare")
     parser.add_argument("--cells", nargs="+", type=int, default=[30, 100, 300], help="objects: up to 300")
     parser.add_argument("--cell-frames", type=int, default=7, help="objects: frames, 3 or more")

@@ -101,10 +101,12 @@ def test_an_occluder_beside_the_object_is_learned_as_background(model):
 
 def test_the_object_learns_a_new_colour_from_the_cut_and_never_forgets_the_marked_one(model):
     faded = flag(top=(160, 90, 80))
-    assert scored(model, faded).similarity < 0.55
+    whole = scored(model, flag()).similarity
+    assert scored(model, faded).similarity / whole == pytest.approx(0.5, abs=0.06)
     model = taught(model, faded, 200, rate=0.05)
-    assert scored(model, faded).similarity > 0.65
-    assert scored(model, flag()).similarity > 0.8
+    # The top half's weight ends up shared evenly between its two colours.
+    for picture in (faded, flag()):
+        assert scored(model, picture).similarity / whole == pytest.approx(0.75, abs=0.06)
 
 
 def test_search_ranks_the_object_above_another_and_finds_nothing_where_it_is_gone():

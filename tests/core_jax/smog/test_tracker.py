@@ -73,11 +73,11 @@ def test_grey_black_and_white_footage(inside, outside):
     assert min(overlaps(tracked(frames, labels), labels)) > 0.9
 
 
-def test_the_window_grows_with_the_object():
+def test_the_mask_keeps_up_with_a_growing_object_and_the_window_grows_after_it():
     frames, labels = discs([line((80, 120, 18), (80, 120, 32), 40)])
     results = tracked(frames, labels)
     assert min(overlaps(results, labels)) > 0.9
-    assert results[-1].window.height > 50
+    assert results[-1].window.height > 1.2 * results[0].window.height
 
 
 def test_an_occluder_is_left_out_of_the_mask():

@@ -41,11 +41,11 @@ def stroke_through_error(mask: np.ndarray, truth: np.ndarray) -> tuple[np.ndarra
     return (line > 0) & (truth == inside), inside
 
 
-def corrected(clip: TrueClip, method: str) -> tuple[float, float]:
+def corrected(clip: TrueClip, method: str, settings: dict[str, str]) -> tuple[float, float]:
     """J&F on the uncorrected frames, before and after."""
     truths = [clip.labels(frame) == 1 for frame in range(len(clip.masks))]
     with Project.create(None, clip.folder / "frames") as project:
-        project.configure(method=method)
+        project.configure(method=method, settings=settings)
         number = project.add_object()
         project.set_mask(number, 0, truths[0])
 
@@ -68,12 +68,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--method", default="auto")
+    parser.add_argument("--clips", nargs="+", metavar="CLIP", help="only these")
+    parser.add_argument("--set", action="append", default=[], dest="settings", metavar="KEY=VALUE")
     arguments = parser.parse_args()
     prepare_jax()
     print("| Clip | J&F before | J&F after | Change |\n|---|---|---|---|")
     scores = []
     for clip in find_clips(arguments.folder):
-        scores.append(corrected(clip, arguments.method))
+        if arguments.clips and clip.name not in arguments.clips:
+            continue
+        scores.append(corrected(clip, arguments.method, dict(s.split("=", 1) for s in arguments.settings)))
         before, after = scores[-1]
         print(f"| {clip.name} | {before:.3f} | {after:.3f} | {after - before:+.3f} |", flush=True)
     before, after = np.mean(scores, 0)

@@ -16,6 +16,9 @@ from core_jax.window import Box, Patch
 Frames = Callable[[int], np.ndarray]
 """Frame index to (H, W, 3) uint8 RGB, under one mapping for the whole clip. Safe to call from threads."""
 
+GLIMPSE = 0.3
+"""A mark under this share of the first mark's area may show only a sliver of the object."""
+
 
 class Anchor(NamedTuple):
     """A frame on which the object's shape is settled and not empty, with the user's box if one was drawn."""
@@ -28,9 +31,10 @@ class Anchor(NamedTuple):
 class Span(NamedTuple):
     """One object, followed from an anchor up to and including frame `last`, forward or backward.
 
-    The frames between two anchors are two spans that meet half-way, each knowing the other's
+    The frames between two anchors are two spans that meet, each knowing the other's
     anchor as `far`. `first` is the object's first mark, where that is not `anchor` itself.
-    `seed` is the object's number. The object never enters `garbage`.
+    `seed` is the object's number. The object never enters `garbage`. `hidden` is a frame on the way that does
+    not show the object: only later frames are wanted, so a tracker may begin there with the object lost.
     """
 
     anchor: Anchor
@@ -39,6 +43,14 @@ class Span(NamedTuple):
     far: Anchor | None = None
     first: Anchor | None = None
     garbage: Outline = Outline.empty()
+    hidden: int | None = None
+
+    @property
+    def models(self) -> list[Anchor]:
+        """The marks that show what the object looks like, the nearest first. There is at least one."""
+        least = GLIMPSE * (self.first or self.anchor).outline.area
+        marks = {mark.frame: mark for mark in (self.anchor, self.first, self.far) if mark is not None}
+        return [mark for mark in marks.values() if mark.outline.area >= least]
 
     @property
     def direction(self) -> int:
@@ -56,7 +68,7 @@ class Tracker(Protocol):
         """The shape that a prompt means on one frame. `guide` is the object as marked on another frame."""
 
     def start(self, span: Span) -> Any:
-        """The state on the span's anchor."""
+        """The state on the span's anchor, or on its hidden frame."""
 
     def step(self, span: Span, state: Any) -> tuple[Any, list[Result]]:
         """Finish the next one or more frames, in order, never past `span.last`."""

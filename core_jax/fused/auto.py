@@ -24,8 +24,6 @@ from core_jax.result import Result
 from core_jax.shape import Network
 from core_jax.span import Anchor, Frames, Span
 
-LOG = None
-
 
 class AutoState(NamedTuple):
     """The network runs one leg ahead of the finished frames, so that the two can work at once."""
@@ -47,7 +45,8 @@ class AutoTracker:
         return self._marker.outline(frame, prompt, guide)
 
     def start(self, span: Span) -> AutoState:
-        return AutoState(span.anchor.frame, *self._scout.start(span))
+        scout, leg = self._scout.start(span)
+        return AutoState(scout.last.frame, scout, leg)
 
     def step(self, span: Span, state: AutoState) -> tuple[AutoState, list[Result]]:
         scout, leg = state.scout, state.leg
@@ -73,13 +72,13 @@ class AutoTracker:
                 )
             else:
                 yield from (_absent(frame, a, b) for frame in frames)
-            yield self._on_detector_frame(b) if b.found else _absent(b.frame, a, b)
+            yield self._on_detector_frame(b, agreement) if b.found else _absent(b.frame, a, b)
 
-    def _on_detector_frame(self, sighting: Sighting) -> Result:
+    def _on_detector_frame(self, sighting: Sighting, agreement: float) -> Result:
         window = window_around(sighting.box, MARGIN, LEAST_WINDOW)
         view, logits = seen_in(self.frames, sighting, window, self.settings.grid)
         odds = evidence.on_detector_frame(view.picture, view.seen, logits, self.settings.colour)
-        return self._result(sighting.frame, view, odds, sighting.quality, 1.0, sighting.presence)
+        return self._result(sighting.frame, view, odds, sighting.quality, agreement)
 
     def _between(self, stretch: Stretch, agreement: float) -> Iterator[Result]:
         count = len(stretch.path) - 1
@@ -88,21 +87,10 @@ class AutoTracker:
             sides = tuple(carry(*end, view, bend=self.settings.flow) for end in stretch.ends)
             odds = evidence.between_detector_frames(view.picture, sides, progress, self.settings.colour)
             quality = stretch.first.quality + progress * (stretch.last.quality - stretch.first.quality)
-            yield self._result(
-                stretch.frame(step),
-                view,
-                odds,
-                quality,
-                agreement,
-                min(stretch.first.presence, stretch.last.presence),
-            )
+            yield self._result(stretch.frame(step), view, odds, quality, agreement)
 
-    def _result(
-        self, frame: int, view: View, odds: Evidence, quality: float, agreement: float, presence
-    ) -> Result:
+    def _result(self, frame: int, view: View, odds: Evidence, quality: float, agreement: float) -> Result:
         outline = settled(odds, view, self.frames(frame), self.settings)
-        if LOG is not None:
-            LOG[frame] = quality, agreement, certainty(odds, view), presence
         confidence = quality * certainty(odds, view) ** 0.5 * agreement**0.3
         return Result.judged(frame, outline, confidence, view.box, diagnostics(odds, view))
 

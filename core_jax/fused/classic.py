@@ -73,13 +73,14 @@ class ClassicTracker:
         return colour_outline(self.frames(frame), prompt)
 
     def start(self, span: Span) -> ClassicState:
-        frame, outline, _ = span.anchor
-        window = window_around(outline.box, MARGIN, LEAST_WINDOW)
-        colours = self._colours(View.of(self.frames(frame), window, self.settings.grid), outline)
+        (frame, outline, _), model = span.anchor, span.models[0]
+        window = window_around(model.outline.box, MARGIN, LEAST_WINDOW)
+        colours = self._colours(View.of(self.frames(model.frame), window, self.settings.grid), model.outline)
         crowd = Crowd.alone(self.frames(frame), Silhouette.of(outline))
-        return ClassicState(
-            frame, outline, crowd, float(outline.area), frame, outline, colours, colours, False
+        state = ClassicState(
+            frame, outline, crowd, float(outline.area), model.frame, model.outline, colours, colours, False
         )
+        return state if span.hidden is None else state._replace(frame=span.hidden, outline=Outline.empty())
 
     def step(self, span: Span, state: ClassicState) -> tuple[ClassicState, list[Result]]:
         frame = state.frame + span.direction
@@ -117,7 +118,7 @@ class ClassicTracker:
     def _found(self, span: Span, state: ClassicState, frame: int) -> _Attempt | None:
         """Carry the last good view to each place that the particle filter suggests."""
         shape = Silhouette.of(state.whole)
-        for place in self._finder.places(span.anchor, frame, shape.box) if self._finder else ():
+        for place in self._finder.places(span.models[0], frame, shape.box) if self._finder else ():
             expected = np.subtract(place.centre, shape.box.centre)
             shift = matched_move(self.frames(state.whole_frame), self.frames(frame), shape, expected).shift
             crowd = Crowd.alone(self.frames(frame), shape.shifted(shift))

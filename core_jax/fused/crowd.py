@@ -19,7 +19,7 @@ from core_jax.window import Box, Patch, Size
 TEMPLATE_SIDE = 14
 SEARCH = 32
 """Look-alikes are sought this many template pixels around the object."""
-ALIKE = 0.15
+ALIKE = 0.05
 """A place is like the object if the error there is under this share of the median error around it."""
 # Distances between two things of the object's size, in its heights and widths.
 MERGED = 0.85

@@ -124,9 +124,7 @@ class Detector:
 
     def anchors(self, span: Span) -> list[Trace]:
         """The memories of a span's marks, leaving at least one slot for a recent frame."""
-        marks = [anchor for anchor in (span.anchor, span.first, span.far) if anchor is not None]
-        distinct = {anchor.frame: anchor for anchor in marks}
-        return [self.marked(anchor) for anchor in distinct.values()][: self.slots - 1]
+        return [self.marked(anchor) for anchor in span.models[: self.slots - 1]]
 
     def at_anchor(self, anchor: Anchor) -> Sighting:
         window = self.window(anchor.outline.box, anchor.frame)
@@ -164,7 +162,7 @@ class Detector:
         return sighting, Trace(memory, _place(box, window))
 
     def _singled_out(self, prediction: Prediction, frame: int, window: Box, crowd: Crowd) -> Prediction:
-        """A prediction less the look-alikes. One that misses a plain match is redone from its box."""
+        """A prediction less the look-alikes. One that misses the object among them is redone from a box."""
 
         def own(seen: Prediction) -> Prediction:
             logits = seen.logits.copy()
@@ -172,7 +170,7 @@ class Detector:
             return seen._replace(logits=logits)
 
         prediction = own(prediction)
-        if not crowd.matches or extent(prediction, window).overlap(crowd.box) > 0.3:
+        if not (crowd.matches and crowd.has_rivals) or extent(prediction, window).overlap(crowd.box) > 0.3:
             return prediction
         boxed = self.network.decode(self.encode(frame, window), box=crowd.box.seen_from(window, self.size))
         return own(boxed)._replace(presence=np.array(1.0))

@@ -13,6 +13,7 @@ from core_jax.fused.settings import AutoSettings
 from core_jax.fused.settle import settled
 from core_jax.fused.stretch import LEAST_WINDOW, MARGIN, seen_in
 from core_jax.fused.view import FAR_OUTSIDE, window_around
+from core_jax.metrics import overlap
 from core_jax.outline import Outline
 from core_jax.prompt import Click, Prompt
 from core_jax.scribble import stroked, touching
@@ -25,9 +26,12 @@ ZOOM_MARGIN = 0.6
 WORTH_ZOOMING = 0.4
 """The network looks again, closer, if that window is under this share of the frame."""
 CLICKS_A_STROKE = 3
-SIZE_BONUS = 0.1
-"""A lone click is ambiguous. The largest candidate gains this much expected overlap over a speck."""
-P = dict(prior=True, guide=True, whole=False, feed=True, bonus=0.1, zoom=0.6)
+SIZE_BONUS = 0.8
+"""A lone click or box mostly means a whole thing. The largest candidate gains this over a speck."""
+BOX_FIT = 1.0
+"""What a candidate gains if the box around it is the user's."""
+KEEPING = 2.0
+"""What a candidate gains if it is the shape being corrected, most of which is right."""
 
 
 class Marker:
@@ -47,8 +51,9 @@ class Marker:
         if prompt.box is not None:
             found = self._settled(self._fresh(frame, prompt.box, clicks))
         elif not prompt.prior.is_empty:
+            guide = guide or Anchor(frame, prompt.prior)
             answer = self._settled(self._corrected(frame, prompt.prior, clicks, guide))
-            found = answer if P["whole"] else _near_strokes(prompt.prior, answer, inside, outside, shape)
+            found = _near_strokes(prompt.prior, answer, inside, outside, shape)
         elif first is not None:
             found = self._settled(
                 self._fresh(frame, None, (clicks[first], *clicks[:first], *clicks[first + 1 :]))
@@ -66,7 +71,8 @@ class Marker:
         """The window stays as it was, unless the click or the answer lies beyond it."""
         detector, before = self._detector, None
         if box is not None and not clicks:
-            return self._answer(frame, detector.window(box, frame), box, clicks, None)
+            window = detector.window(box, frame)
+            return self._answer(frame, window, box, clicks, self._answer(frame, window, box, clicks, None))
         dot = Box(clicks[-1].row, clicks[-1].column, 1, 1)
         if box is None and len(clicks) == 1:
             window = self._roomy(
@@ -83,7 +89,7 @@ class Marker:
         return sighting
 
     def _roomy(self, box: Box, dot: Box, frame: int) -> Box:
-        window = self._detector.window(box.union(dot) if box.area else dot, frame, P["zoom"])
+        window = self._detector.window(box.union(dot) if box.area else dot, frame, ZOOM_MARGIN)
         whole = self._detector.whole(frame)
         return whole if window.area > WORTH_ZOOMING * whole.area else window
 
@@ -91,30 +97,24 @@ class Marker:
         self, frame: int, window: Box, box: Box | None, clicks: tuple[Click, ...], before: Sighting | None
     ) -> Sighting:
         detector, prior = self._detector, None
-        if before is not None and P["feed"]:
+        if before is not None:
             prior = before.logits.resample(window, detector.mask_size, outside=FAR_OUTSIDE)
         local = None if box is None else box.seen_from(window, detector.size)
         encoding = detector.encode(frame, window)
         prediction = detector.network.decode(encoding, _in(clicks, window, detector), local, prior)
-        return _best(prediction, frame, window, clicks, box)
+        return _best(prediction, frame, window, clicks, _fitness(prediction, window, box, len(clicks)))
 
-    def _corrected(
-        self, frame: int, prior: Outline, clicks: tuple[Click, ...], guide: Anchor | None
-    ) -> Sighting:
+    def _corrected(self, frame: int, prior: Outline, clicks: tuple[Click, ...], guide: Anchor) -> Sighting:
         detector, region = self._detector, prior.box
         for click in clicks:
             if click.positive and not _holds(region.padded(0.1 * region.area**0.5), click):
                 region = region.union(Box(click.row, click.column, 1, 1))
         window = detector.window(region, frame)
-        if guide is None or not P["guide"]:
-            encoding = detector.encode(frame, window)
-        else:
-            encoding = detector.recalled(frame, window, region, Bank([detector.marked(guide)]))
+        encoding = detector.recalled(frame, window, region, Bank([detector.marked(guide)]))
         before = 4 * as_logits(prior, window, detector.mask_size).clip(-2, 2)
-        prediction = detector.network.decode(
-            encoding, _in(clicks, window, detector), prior=before if P["prior"] else None
-        )
-        return _best(prediction, frame, window, clicks, None)
+        prediction = detector.network.decode(encoding, _in(clicks, window, detector), prior=before)
+        kept = np.array([overlap(logits > 0, before > 0) for logits in prediction.logits])
+        return _best(prediction, frame, window, clicks, KEEPING * kept)
 
     def _settled(self, sighting: Sighting) -> Outline:
         if not sighting.found:
@@ -128,27 +128,41 @@ class Marker:
 
 
 def _best(
-    prediction: Prediction, frame: int, window: Box, clicks: tuple[Click, ...], box: Box | None
+    prediction: Prediction, frame: int, window: Box, clicks: tuple[Click, ...], bonuses: np.ndarray
 ) -> Sighting:
     """Of the network's candidates, the one that it trusts most among those that fit the hints."""
-    prediction = prediction._replace(presence=np.array(10.0))
     inside = prediction.logits > 0
-    boxes = [extent(prediction, window, candidate) for candidate in range(len(inside))]
-    merits = prediction.ious + 0.03 * (np.arange(len(inside)) == prediction.choice)
+    merits = prediction.ious + bonuses + 0.03 * (np.arange(len(inside)) == prediction.choice)
     local = [_click_in(click, window, inside.shape[-1]) for click in clicks if _holds(window, click)]
     for click in local:
         merits += (
             0.5 / len(local) * (inside[:, int(click.row + 0.5), int(click.column + 0.5)] == click.positive)
         )
-    if box is not None:
-        merits += [2 * found.overlap(box) for found in boxes]
-    elif len(clicks) == 1:
-        areas = inside.sum((1, 2)) * (inside.mean((1, 2)) < 0.5)
-        merits += P["bonus"] * np.sqrt(areas / max(areas.max(), 1))
     best = int(merits.argmax())
     return Sighting(
-        frame, Patch(window, prediction.logits[best]), boxes[best], float(prediction.ious[best]), 10.0
+        frame,
+        Patch(window, prediction.logits[best]),
+        _extent(prediction, window, best),
+        float(prediction.ious[best]),
+        10.0,
     )
+
+
+def _fitness(prediction: Prediction, window: Box, box: Box | None, clicks: int) -> np.ndarray:
+    """What each candidate gains for filling the box and, after a single hint, for its size."""
+    shares = (prediction.logits > 0).mean((1, 2))
+    if box is None:
+        # Over half of the window is the scenery.
+        shares, fits = shares * (shares < 0.5), np.zeros(len(shares))
+    else:
+        fits = np.array([_extent(prediction, window, i).overlap(box) for i in range(len(shares))])
+    lone = clicks + (box is not None) == 1
+    return BOX_FIT * fits + lone * SIZE_BONUS * np.sqrt(shares / max(shares.max(), 1e-9))
+
+
+def _extent(prediction: Prediction, window: Box, candidate: int) -> Box:
+    """The user has said that the object is there, whatever the network thinks."""
+    return extent(prediction._replace(presence=np.array(1.0)), window, candidate)
 
 
 def _near_strokes(

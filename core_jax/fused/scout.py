@@ -25,6 +25,14 @@ SURE_PRESENCE = 1.0
 """A lost object is taken up again only on a sighting at least this good."""
 SIZE_CHANGE = 8.0
 """...and only at an area within this ratio of one that it has had."""
+CAREFUL_GAP = 0.5
+CAREFUL_TOLERANCE = 0.25
+"""Near a correction, where the shot has proved hard, the settings are scaled by these."""
+
+
+class Pace(NamedTuple):
+    longest_gap: int
+    tolerance: float
 
 
 class Leg(NamedTuple):
@@ -66,12 +74,15 @@ class Scout:
         self._finder = Finder(detector.frames) if settings.particles else None
 
     def start(self, span: Span) -> tuple[ScoutState, Leg]:
-        """The state on the anchor, and a leg of no length."""
-        sighting = self._detector.at_anchor(span.anchor)
-        recent = (self._detector.blank,) * (self._settings.memories - 1)
-        crowd = Crowd.alone(self._frames(sighting.frame), sighting.silhouette)
-        state = ScoutState(sighting, sighting, recent, crowd, self._settings.longest_gap, False)
-        return state, self._leg([_Visit(sighting, self._detector.blank)], np.zeros((1, 2)))
+        """The state where the span begins, and a leg of no length."""
+        known, blank = self._detector.at_anchor(span.anchor), self._detector.blank
+        last = known if span.hidden is None else Sighting.nothing(span.hidden)
+        # A glimpse is remembered only until the next sighting.
+        newest = blank if span.models[0] is span.anchor else self._detector.marked(span.anchor)
+        recent = (newest, *[blank] * (self._settings.memories - 2))
+        crowd = Crowd.alone(self._frames(known.frame), known.silhouette)
+        state = ScoutState(last, known, recent, crowd, self._pace(span, last.frame).longest_gap, False)
+        return state, self._leg([_Visit(last, blank)], np.zeros((1, 2)))
 
     def advance(self, span: Span, state: ScoutState) -> tuple[ScoutState, Leg]:
         frames = self._next_frames(span, state)
@@ -85,15 +96,24 @@ class Scout:
         crowds = self._crowds(state, frames)
         bank = Bank(self._detector.anchors(span), state.recent)
         there = self._visit(span, state, frames[-1], crowds[-1], bank)
-        visits = [here, *self._filled(here, there, crowds, bank)]
+        longest, tolerance = self._pace(span, frames[-1])
+        visits = [here, *self._filled(here, there, crowds, bank, tolerance)]
         found = [visit for visit in reversed(visits[1:]) if visit.sighting.found]
         recent = (*(visit.trace for visit in found), *state.recent)[: len(state.recent)]
-        longest = self._settings.longest_gap
-        calm = len(visits) == 2 and (1 - visits[1].agreement) * longest <= 1.25 * self._settings.tolerance
+        calm = len(visits) == 2 and (1 - visits[1].agreement) * longest <= 1.25 * tolerance
         known = found[0].sighting if found else state.known
         gap = longest if calm else max(longest // 2, 1)
         crowd = self._renewed(crowds[-1], there.sighting, followed=state.last.found)
         return ScoutState(there.sighting, known, recent, crowd, gap, False), self._leg(visits, _path(crowds))
+
+    def _pace(self, span: Span, frame: int) -> Pace:
+        settings, first = self._settings, span.first or span.anchor
+        corrections = [mark for mark in (span.anchor, span.far) if mark and mark.frame != first.frame]
+        if any(abs(frame - mark.frame) < settings.care for mark in corrections):
+            return Pace(
+                max(int(CAREFUL_GAP * settings.longest_gap), 1), CAREFUL_TOLERANCE * settings.tolerance
+            )
+        return Pace(settings.longest_gap, settings.tolerance)
 
     def _leg(self, visits: list[_Visit], path: np.ndarray) -> Leg:
         padded = visits + visits[-1:] * (self._settings.longest_gap + 1 - len(visits))
@@ -139,7 +159,7 @@ class Scout:
             if sighting.found and (on_course or not self._is_look_alike(sighting, state.known)):
                 return _Visit(sighting, trace)
             presence = min(sighting.presence, 0.0)
-        areas = span.anchor.outline.box.area, state.known.box.area
+        areas = [state.known.box.area, *(mark.outline.box.area for mark in span.models)]
         for place in self._places(span, state, frame, bank):
             sighting, trace = self._detector.look(frame, place, bank)
             sure = sighting.quality > SURE_QUALITY and sighting.presence > SURE_PRESENCE
@@ -154,16 +174,19 @@ class Scout:
         if tried[0].area:
             yield tried[0]
         if self._finder:
-            places = self._finder.places(span.anchor, frame, span.anchor.outline.box)
+            model = span.models[0]
+            places = self._finder.places(model, frame, model.outline.box)
             yield from [place for place in places if place.overlap(tried[0]) < 0.3][:2]
 
     def _is_look_alike(self, sighting: Sighting, known: Sighting) -> bool:
         return is_look_alike(self._frames, sighting.frame, sighting.silhouette, known.frame, known.box)
 
-    def _filled(self, start: _Visit, end: _Visit, crowds: list[Crowd], bank: Bank) -> list[_Visit]:
+    def _filled(
+        self, start: _Visit, end: _Visit, crowds: list[Crowd], bank: Bank, tolerance: float
+    ) -> list[_Visit]:
         """The visits after `start`, up to `end`: halving the gap until the shapes from both sides agree."""
         a, b, path, count = start.sighting, end.sighting, _path(crowds), len(crowds) - 1
-        if count == 1 or not (a.found or b.found):
+        if not (a.found and b.found if count == 1 else a.found or b.found):
             return [end]
         half = count // 2
         if a.found and b.found:
@@ -174,7 +197,7 @@ class Scout:
                 for source, logits in stretch.ends
             ]
             agreement = overlap(masks[0] & view.seen, masks[1] & view.seen)
-            if (1 - agreement) * count <= self._settings.tolerance:
+            if count == 1 or (1 - agreement) * count <= tolerance:
                 return [end._replace(agreement=agreement)]
             expected = stretch.expected(half)
         else:
@@ -185,7 +208,8 @@ class Scout:
         memories = Bank(bank.anchors, [*nearby, *bank.recent[1:]])
         middle = _Visit(*self._detector.look(frame, expected, memories, crowds[half] if a.found else None))
         early, late = crowds[: half + 1], crowds[half:]
-        return self._filled(start, middle, early, bank) + self._filled(middle, end, late, bank)
+        visits = self._filled(start, middle, early, bank, tolerance)
+        return visits + self._filled(middle, end, late, bank, tolerance)
 
 
 def _path(crowds: list[Crowd]) -> np.ndarray:

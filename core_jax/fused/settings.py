@@ -68,6 +68,9 @@ class AutoSettings(ClassicSettings):
         description="Disagreement of the shapes carried from two detector frames, times the frames between "
         "them, past which the network looks between them too. Smaller is more exact and slower.",
     )
+    care: int = Field(
+        48, ge=0, description="Frames on each side of a correction where the network looks more often."
+    )
     memories: int = Field(
         3, ge=2, le=7, description="Frames that the network remembers: marked ones first, then recent ones."
     )

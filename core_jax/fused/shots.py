@@ -16,6 +16,8 @@ LEAST_CHANGE = 0.3
 """One minus the correlation of two frames, under which they are always of one shot."""
 LEAST_SHARE = 0.4
 """A cut changes at least this share of the picture; an object that vanishes from a plain ground does not."""
+LEAST_LEVELS = 10
+"""A pixel has changed if one of its colours has by more than this."""
 ISOLATION = 2.5
 """A cut is this many times the change on the frames around it. A whip pan, a flash or a time-lapse is not."""
 
@@ -32,7 +34,8 @@ class Shots:
         """Whether a span enters another shot on reaching `frame`. Reads only the span's own frames."""
         later = max(frame, frame - span.direction)
         change = self._change(later)
-        if change < LEAST_CHANGE:
+        changed = np.abs(self._thumbnail(later) - self._thumbnail(later - 1)).max(2) > LEAST_LEVELS
+        if change < LEAST_CHANGE or changed.mean() < LEAST_SHARE:
             return False
         low, high = sorted((span.anchor.frame, span.last))
         around = [self._change(i) for i in (later - 2, later - 1, later + 1, later + 2) if low < i <= high]
@@ -45,7 +48,5 @@ class Shots:
 
     def _change_into(self, frame: int) -> float:
         before, after = self._thumbnail(frame - 1), self._thumbnail(frame)
-        if np.mean(np.abs(after - before).max(2) > 10) < LEAST_SHARE:
-            return 0.0
         match = cv2.matchTemplate(after, before[SLIDE:-SLIDE, SLIDE:-SLIDE], cv2.TM_CCOEFF_NORMED)
         return 1 - float(match.max())

@@ -5,13 +5,15 @@ from __future__ import annotations
 import hashlib
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from core_jax import Box
+from core_jax import Box, Outline
 from napari_fgbg.project.document import Document
 
 USES_FIRST_MARK = ("auto", "classic")
+LEAST_REACH = 2
+"""Frames that even the smallest mark decides, on its side of a gap."""
 
 
 class Post(NamedTuple):
@@ -34,6 +36,7 @@ class Stretch(NamedTuple):
     anchor: Post | None = None
     far: Post | None = None
     first: Post | None = None
+    hidden: int | None = None
 
 
 def first_mark(document: Document, number: int) -> Post | None:
@@ -54,26 +57,28 @@ def plan(document: Document, number: int, *, locks: bool = True) -> list[Stretch
         return []
     origin = first_mark(document, number)
     first = origin if setup.method in USES_FIRST_MARK else None
-    unseen = {frame for frame, post in posts.items() if not post.outline} - set(document.marks(number))
+    declared = {frame for frame, mark in document.marks(number).items() if not mark.prior}
+    unseen = {frame for frame, post in posts.items() if not post.outline} - declared
     common = [setup.method, setup.quality, setup.settings, document.object(number).garbage]
     ordered = [None, *(posts[frame] for frame in sorted(posts)), None]
     stretches = []
     for before, after in itertools.pairwise(ordered):
         gap = range(before.frame + 1 if before else setup.start, after.frame if after else setup.stop)
-        for frames, anchor, far in _halves(gap, before, after) if gap else ():
+        for frames, anchor, far in _shares(gap, before, after, document.shape) if gap else ():
             if not _meets(frames, setup.start, setup.stop):
                 continue
             causes: list[object] = [before, after]
+            hidden = None
             if anchor is not None:
                 causes = [anchor, frames[-1], far, _guide(first, anchor), *common]
             elif origin is not None:
                 frames = gap if origin.frame < gap.start else gap[::-1]
                 if frames.start - frames.step in unseen:
-                    # The anchor stays out of the key, since no correction may reach past the lock.
-                    anchor = _last_seen(posts, unseen, frames)
+                    # The anchor stays out of the key, since no correction may reach past the hidden frame.
+                    anchor, hidden = _last_seen(posts, unseen, frames), frames.start - frames.step
                     causes += [frames.step, *common]
             guide = anchor and _guide(first, anchor)
-            stretches.append(Stretch(_key(number, *causes), number, frames, anchor, far, guide))
+            stretches.append(Stretch(_key(number, *causes), number, frames, anchor, far, guide, hidden))
     return stretches
 
 
@@ -88,20 +93,27 @@ def _guide(first: Post | None, anchor: Post) -> Post | None:
 def _last_seen(posts: dict[int, Post], unseen: set[int], frames: range) -> Post | None:
     """The post to reach `frames` from, through `unseen` ones; None if it declares the object absent.
 
-    Locking a frame on which the object is hidden does not say that it never comes back.
+    Locking an empty frame, or rubbing out a false mask, does not say that the object never comes back.
     """
     behind = (frame for frame in posts if (frames.start - frame) * frames.step > 0 and frame not in unseen)
     post = posts[min(behind, key=lambda frame: abs(frames.start - frame))]
     return post if post.outline else None
 
 
-def _halves(
-    gap: range, before: Post | None, after: Post | None
+def _shares(
+    gap: range, before: Post | None, after: Post | None, shape: Callable[[str], Outline]
 ) -> Iterator[tuple[range, Post | None, Post | None]]:
-    """The frames, anchor and far anchor of each span in the gap between two posts or ends."""
+    """The frames, anchor and far anchor of each span in the gap between two posts or ends.
+
+    Two spans meet half-way, unless one anchor shows much less of the object. Following an object out of
+    sight is surer than building it up from a sliver, so that anchor's share is the ratio of their areas.
+    """
     before, after = (post if post and post.outline else None for post in (before, after))
     if before and after:
-        middle = (len(gap) + 1) // 2
+        early, late = shape(before.outline).area, shape(after.outline).area
+        share = min(early, late) / max(early, late)
+        reach = min(max(int(share * len(gap)), LEAST_REACH), len(gap) // 2)
+        middle = reach if 2 * early < late and reach else len(gap) - reach
         yield gap[:middle], before, after
         yield gap[middle:][::-1], after, before
     elif after:

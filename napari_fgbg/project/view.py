@@ -243,7 +243,7 @@ class ProjectView:
             self._anchor(number, post) for post in (stretch.anchor, stretch.far, stretch.first)
         )
         assert anchor is not None
-        return Span(anchor, stretch.frames[-1], number, far, first, self.garbage(number))
+        return Span(anchor, stretch.frames[-1], number, far, first, self.garbage(number), stretch.hidden)
 
     def _anchor(self, number: int, post: Post | None) -> Anchor | None:
         if post is None:

@@ -20,7 +20,8 @@ class Prompt(NamedTuple):
     """Hints that a tracker's `outline` turns into a shape.
 
     `inside` and `outside` are stroked pixels, which the answer obeys exactly. `prior` is the shape being
-    corrected: what stood on the frame before these hints were given.
+    corrected: what stood on the frame before these hints were given. If it is `rough`, a tracker's own guess,
+    all of it may be redrawn; otherwise it changes only where the hints reach.
     """
 
     box: Box | None = None
@@ -28,3 +29,4 @@ class Prompt(NamedTuple):
     inside: Outline = Outline.empty()
     outside: Outline = Outline.empty()
     prior: Outline = Outline.empty()
+    rough: bool = False

@@ -35,14 +35,32 @@ class AutoState(NamedTuple):
 
 class AutoTracker:
     def __init__(self, frames: Frames, settings: AutoSettings, network: Network) -> None:
-        self.frames = frames
         self.settings = settings
-        self._detector = Detector(frames, network, settings.detector_size, settings.memories)
-        self._marker = Marker(self._detector, settings)
-        self._scout = Scout(self._detector, settings)
+        self._usual = _Follower(frames, settings, network)
+        self._closer = _Follower(frames, settings.closer(), network)
+        self._marker = Marker(self._usual.detector, settings)
 
     def outline(self, frame: int, prompt: Prompt, guide: Anchor | None = None) -> Outline:
         return self._marker.outline(frame, prompt, guide)
+
+    def start(self, span: Span) -> AutoState:
+        return self._follower(span).start(span)
+
+    def step(self, span: Span, state: AutoState) -> tuple[AutoState, list[Result]]:
+        return self._follower(span).step(span, state)
+
+    def _follower(self, span: Span) -> _Follower:
+        corrected = span.first is not None or span.far is not None
+        short = abs(span.last - span.anchor.frame) <= self.settings.care
+        return self._closer if corrected and short else self._usual
+
+
+class _Follower:
+    def __init__(self, frames: Frames, settings: AutoSettings, network: Network) -> None:
+        self.frames = frames
+        self.settings = settings
+        self.detector = Detector(frames, network, settings.detector_size, settings.memories)
+        self._scout = Scout(self.detector, settings)
 
     def start(self, span: Span) -> AutoState:
         scout, leg = self._scout.start(span)
@@ -91,7 +109,7 @@ class AutoTracker:
 
     def _result(self, frame: int, view: View, odds: Evidence, quality: float, agreement: float) -> Result:
         outline = settled(odds, view, self.frames(frame), self.settings)
-        confidence = quality * certainty(odds, view) ** 0.5 * agreement**0.3
+        confidence = quality * certainty(odds, view) ** 0.5 * agreement**0.5
         return Result.judged(frame, outline, confidence, view.box, diagnostics(odds, view))
 
 

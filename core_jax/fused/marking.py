@@ -53,7 +53,7 @@ class Marker:
         elif not prompt.prior.is_empty:
             guide = guide or Anchor(frame, prompt.prior)
             answer = self._settled(self._corrected(frame, prompt.prior, clicks, guide))
-            found = _near_strokes(prompt.prior, answer, inside, outside, shape)
+            found = answer if prompt.rough else _near_strokes(prompt.prior, answer, inside, outside, shape)
         elif first is not None:
             found = self._settled(
                 self._fresh(frame, None, (clicks[first], *clicks[:first], *clicks[first + 1 :]))

@@ -25,14 +25,6 @@ SURE_PRESENCE = 1.0
 """A lost object is taken up again only on a sighting at least this good."""
 SIZE_CHANGE = 8.0
 """...and only at an area within this ratio of one that it has had."""
-CAREFUL_GAP = 0.5
-CAREFUL_TOLERANCE = 0.25
-"""Near a correction, where the shot has proved hard, the settings are scaled by these."""
-
-
-class Pace(NamedTuple):
-    longest_gap: int
-    tolerance: float
 
 
 class Leg(NamedTuple):
@@ -81,7 +73,7 @@ class Scout:
         newest = blank if span.models[0] is span.anchor else self._detector.marked(span.anchor)
         recent = (newest, *[blank] * (self._settings.memories - 2))
         crowd = Crowd.alone(self._frames(known.frame), known.silhouette)
-        state = ScoutState(last, known, recent, crowd, self._pace(span, last.frame).longest_gap, False)
+        state = ScoutState(last, known, recent, crowd, self._settings.longest_gap, False)
         return state, self._leg([_Visit(last, blank)], np.zeros((1, 2)))
 
     def advance(self, span: Span, state: ScoutState) -> tuple[ScoutState, Leg]:
@@ -96,24 +88,15 @@ class Scout:
         crowds = self._crowds(state, frames)
         bank = Bank(self._detector.anchors(span), state.recent)
         there = self._visit(span, state, frames[-1], crowds[-1], bank)
-        longest, tolerance = self._pace(span, frames[-1])
-        visits = [here, *self._filled(here, there, crowds, bank, tolerance)]
+        visits = [here, *self._filled(here, there, crowds, bank)]
         found = [visit for visit in reversed(visits[1:]) if visit.sighting.found]
         recent = (*(visit.trace for visit in found), *state.recent)[: len(state.recent)]
-        calm = len(visits) == 2 and (1 - visits[1].agreement) * longest <= 1.25 * tolerance
+        longest = self._settings.longest_gap
+        calm = len(visits) == 2 and (1 - visits[1].agreement) * longest <= 1.25 * self._settings.tolerance
         known = found[0].sighting if found else state.known
         gap = longest if calm else max(longest // 2, 1)
         crowd = self._renewed(crowds[-1], there.sighting, followed=state.last.found)
         return ScoutState(there.sighting, known, recent, crowd, gap, False), self._leg(visits, _path(crowds))
-
-    def _pace(self, span: Span, frame: int) -> Pace:
-        settings, first = self._settings, span.first or span.anchor
-        corrections = [mark for mark in (span.anchor, span.far) if mark and mark.frame != first.frame]
-        if any(abs(frame - mark.frame) < settings.care for mark in corrections):
-            return Pace(
-                max(int(CAREFUL_GAP * settings.longest_gap), 1), CAREFUL_TOLERANCE * settings.tolerance
-            )
-        return Pace(settings.longest_gap, settings.tolerance)
 
     def _leg(self, visits: list[_Visit], path: np.ndarray) -> Leg:
         padded = visits + visits[-1:] * (self._settings.longest_gap + 1 - len(visits))
@@ -181,9 +164,7 @@ class Scout:
     def _is_look_alike(self, sighting: Sighting, known: Sighting) -> bool:
         return is_look_alike(self._frames, sighting.frame, sighting.silhouette, known.frame, known.box)
 
-    def _filled(
-        self, start: _Visit, end: _Visit, crowds: list[Crowd], bank: Bank, tolerance: float
-    ) -> list[_Visit]:
+    def _filled(self, start: _Visit, end: _Visit, crowds: list[Crowd], bank: Bank) -> list[_Visit]:
         """The visits after `start`, up to `end`: halving the gap until the shapes from both sides agree."""
         a, b, path, count = start.sighting, end.sighting, _path(crowds), len(crowds) - 1
         if not (a.found and b.found if count == 1 else a.found or b.found):
@@ -197,7 +178,7 @@ class Scout:
                 for source, logits in stretch.ends
             ]
             agreement = overlap(masks[0] & view.seen, masks[1] & view.seen)
-            if count == 1 or (1 - agreement) * count <= tolerance:
+            if count == 1 or (1 - agreement) * count <= self._settings.tolerance:
                 return [end._replace(agreement=agreement)]
             expected = stretch.expected(half)
         else:
@@ -208,8 +189,8 @@ class Scout:
         memories = Bank(bank.anchors, [*nearby, *bank.recent[1:]])
         middle = _Visit(*self._detector.look(frame, expected, memories, crowds[half] if a.found else None))
         early, late = crowds[: half + 1], crowds[half:]
-        visits = self._filled(start, middle, early, bank, tolerance)
-        return visits + self._filled(middle, end, late, bank, tolerance)
+        visits = self._filled(start, middle, early, bank)
+        return visits + self._filled(middle, end, late, bank)
 
 
 def _path(crowds: list[Crowd]) -> np.ndarray:

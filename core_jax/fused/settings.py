@@ -6,6 +6,9 @@ from pydantic import Field
 
 from core_jax.settings import Settings
 
+CLOSER = 4 / 3
+SMOOTHNESS = "Cost of outline away from edges, in log-odds. Larger is rounder; 0 skips the cut."
+
 
 class ClassicSettings(Settings):
     """The stages that need no network."""
@@ -17,12 +20,7 @@ class ClassicSettings(Settings):
         multiple_of=32,
         description="Side of the window for flow, colour and the cut, in pixels. Larger keeps thin parts.",
     )
-    smoothness: float = Field(
-        2.0,
-        ge=0,
-        le=20,
-        description="Cost of outline away from edges, in log-odds. Larger is rounder; 0 skips the cut.",
-    )
+    smoothness: float = Field(2.0, ge=0, le=20, description=SMOOTHNESS)
     colour: float = Field(
         1.0,
         ge=0,
@@ -48,6 +46,7 @@ class ClassicSettings(Settings):
 class AutoSettings(ClassicSettings):
     """The same stages, and how often and how closely the network looks."""
 
+    smoothness: float = Field(0.3, ge=0, le=20, description=SMOOTHNESS)
     detector_size: int = Field(
         384,
         ge=128,
@@ -69,15 +68,23 @@ class AutoSettings(ClassicSettings):
         "them, past which the network looks between them too. Smaller is more exact and slower.",
     )
     care: int = Field(
-        48, ge=0, description="Frames on each side of a correction where the network looks more often."
+        200,
+        ge=0,
+        description="Spans of up to this many frames beside a correction get a closer, slower look.",
     )
     memories: int = Field(
         3, ge=2, le=7, description="Frames that the network remembers: marked ones first, then recent ones."
     )
 
+    def closer(self) -> AutoSettings:
+        """For where a correction has shown that the shot is hard."""
+        sides = {name: 32 * round(CLOSER * getattr(self, name) / 32) for name in ("grid", "detector_size")}
+        pace = {"longest_gap": max(int(self.longest_gap / CLOSER), 1), "tolerance": self.tolerance / CLOSER}
+        return self.model_copy(update=sides | pace)
+
 
 QUALITIES = {
-    "draft": AutoSettings(smoothness=0.3, grid=160, detector_size=256, longest_gap=8, tolerance=1.6),
-    "standard": AutoSettings(smoothness=0.3),
-    "best": AutoSettings(smoothness=0.3, grid=384, detector_size=640, longest_gap=1, memories=4),
+    "draft": AutoSettings(grid=160, detector_size=288, longest_gap=8, tolerance=1.6),
+    "standard": AutoSettings(),
+    "best": AutoSettings(grid=384, detector_size=640, longest_gap=3, tolerance=0.3, memories=4, care=0),
 }

@@ -100,7 +100,7 @@ class ProjectMarker(ProjectEditor):
         if frame in self.document.locks(number):
             raise FgbgError(f"{self._where(number, frame)} is locked; unlock it first")
         standing = Outline.empty() if result is None else result.outline
-        return self.marks(number, frame) or Mark(standing, standing)
+        return self.marks(number, frame) or Mark(standing, standing, rough=True)
 
     def _segment(self, number: int, frame: int, mark: Mark, claimed: Outline) -> None:
         if not mark.suggests_object:

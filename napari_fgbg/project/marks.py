@@ -18,6 +18,7 @@ class Mark(NamedTuple):
 
     `inside` and `outside` are the stroked and painted pixels, and `prior` the shape that they correct.
     `given` is not 0 when the whole outline was handed over as a mask; later masks have higher values.
+    `rough` says that `prior` is the tracker's, untouched by the user.
     """
 
     outline: Outline = Outline.empty()
@@ -27,17 +28,20 @@ class Mark(NamedTuple):
     box: Box | None = None
     clicks: tuple[Click, ...] = ()
     given: int = 0
+    rough: bool = False
 
     @classmethod
     def load(cls, record: MarkRecord, shape: Callable[[str], Outline]) -> Mark:
         outline, prior, inside, outside = map(
             shape, (record.outline, record.prior, record.inside, record.outside)
         )
-        return cls(outline, prior, inside, outside, record.box, record.clicks, record.given)
+        return cls(outline, prior, inside, outside, record.box, record.clicks, record.given, record.rough)
 
     def record(self, order: int) -> MarkRecord:
         names = dict(zip(self._fields, map(digest, self.shapes), strict=False))
-        return MarkRecord(order=order, box=self.box, clicks=self.clicks, given=self.given, **names)
+        return MarkRecord(
+            order=order, box=self.box, clicks=self.clicks, given=self.given, rough=self.rough, **names
+        )
 
     @property
     def shapes(self) -> tuple[Outline, ...]:
@@ -49,7 +53,7 @@ class Mark(NamedTuple):
 
     @property
     def prompt(self) -> Prompt:
-        return Prompt(self.box, self.clicks, self.inside, self.outside, self.prior)
+        return Prompt(self.box, self.clicks, self.inside, self.outside, self.prior, self.rough)
 
     @property
     def suggests_object(self) -> bool:

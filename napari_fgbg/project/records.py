@@ -52,6 +52,7 @@ class MarkRecord(Record):
     box: Box | None = None
     clicks: tuple[Click, ...] = ()
     given: int = 0
+    rough: bool = False
 
 
 class Lock(Record):

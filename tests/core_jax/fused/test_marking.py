@@ -68,6 +68,13 @@ def test_a_stroke_removes_the_spill_that_it_crosses(tracker):
     assert overlap(shape(tracker, guide, prior=prior, outside=stroke), LEFT) > 0.93
 
 
+def test_a_stroke_on_a_given_mask_leaves_the_rest_of_it_alone(tracker):
+    given = (LEFT & ~block(0, 0, 62, 240)) | block(105, 68, 25, 3)
+    mask = shape(tracker, prior=Outline.from_mask(given), inside=Outline.from_mask(block(55, 60, 4, 20)))
+    assert (mask == given)[75:].all()
+    assert mask[:62].sum() > 0.7 * LEFT[:62].sum()
+
+
 @pytest.mark.network
 def test_a_further_click_costs_only_the_decoder(monkeypatch):
     from core_jax.shape import Network

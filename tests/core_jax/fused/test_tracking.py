@@ -3,6 +3,9 @@ import numpy as np
 import pytest
 
 from core_jax import Anchor, Outline, Span, SpanRun, State, follow
+from core_jax.fused.shots import Shots
+from core_jax.metrics import overlap
+from napari_fgbg.methods import make_tracker
 from tests.scenes import RED, SIZE, discs, line, texture
 
 AWAY = (80, -200)
@@ -44,6 +47,17 @@ def test_an_object_that_never_returns_stays_absent(run):
     done = run(*discs([[*line((80, 170), (80, 275), 10), *[AWAY] * 14]], grain=2))
     assert states(done, range(10, 24)) == {State.ABSENT}
     assert not done.masks[10:].any()
+
+
+def test_a_correction_on_a_last_sliver_does_not_stop_the_object_being_found_again(method):
+    path = [*line((50, 60), (50, -17), 6), *[AWAY] * 4, *line((120, 250), (110, 170), 12)]
+    frames, labels = discs([path], grain=2)
+    first, sliver = (Anchor(frame, Outline.from_mask(labels[frame] == 1)) for frame in (0, 5))
+    tracker = make_tracker(method, frames.__getitem__)
+    for span in (Span(sliver, 21, first=first), Span(first, 21, hidden=8)):
+        results = list(follow(tracker, span))
+        assert results[0].frame == (span.hidden or 5) + 1
+        assert overlap(results[-1].outline.mask(SIZE), labels[-1] == 1) > 0.85
 
 
 def test_a_look_alike_does_not_take_the_place_of_an_object_that_left(run):
@@ -90,6 +104,13 @@ def test_tracking_stops_at_a_cut_to_another_shot(run):
     assert done.overlaps[:8].min() > 0.9
     assert states(done, range(8, 16)) == {State.ABSENT}
     assert run(frames, labels, stop_at_cuts=False).overlaps[-1] > 0.8
+
+
+def test_a_flicker_in_a_time_lapse_is_not_a_cut():
+    frames = np.stack([texture(SIZE, (120, 120, 120), seed, contrast=6) for seed in range(6)])
+    frames[0] += 14
+    shots, span = Shots(frames.astype(np.uint8).__getitem__), Span(Anchor(0, Outline.empty()), 5)
+    assert not any(shots.is_cut(span, frame) for frame in range(1, 6))
 
 
 def test_resuming_gives_the_unbroken_result(run):

@@ -134,6 +134,32 @@ def test_locking_a_frame_where_the_object_is_hidden_does_not_end_its_track(monke
         assert project.unfinished(1) == sorted(abs(mark - frame) for frame in (1, 2, 4, 5))
 
 
+def test_rubbing_out_a_mask_does_not_end_the_track_but_declaring_absence_does():
+    with marked() as project:
+        project.track()
+        project.erase(10, project.labels(10) > 0)
+        project.track()
+        assert project.timeline(1).absent[10] and project.timeline(1).absent[11:].sum() < 4
+        project.declare_absent(1, 10)
+        project.track()
+        assert project.timeline(1).absent[10:].all()
+
+
+@pytest.mark.parametrize(("radius", "reach"), [(8, 11), (4, 5), (1, 2)])
+def test_a_mark_that_shows_less_of_the_object_reaches_less_far(radius, reach):
+    with marked(at=(0,)) as project:
+        project.set_mask(1, 23, disc(20, 50, radius))
+        assert [len(stretch.frames) for stretch in project.ledger.plan(1).values()] == [22 - reach, reach]
+
+
+def test_only_a_tracked_shape_may_be_redrawn_away_from_a_stroke(project):
+    for frame in (12, 15):
+        project.stroke(1, frame, disc(40, 10, 2))
+    assert (project.marks(1, 12).prompt.rough, project.marks(1, 15).prompt.rough) == (False, True)
+    project.paint(1, 15, disc(40, 20, 2))
+    assert not project.marks(1, 15).prompt.rough
+
+
 def test_garbage_is_kept_out_at_once_and_after_tracking(project):
     region = np.indices((48, 64))[0] < 20
     project.set_garbage(1, region)

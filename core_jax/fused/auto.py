@@ -38,10 +38,10 @@ class AutoTracker:
         self.settings = settings
         self._usual = _Follower(frames, settings, network)
         self._closer = _Follower(frames, settings.closer(), network)
-        self._marker = Marker(self._usual.detector, settings)
 
     def outline(self, frame: int, prompt: Prompt, guide: Anchor | None = None) -> Outline:
-        return self._marker.outline(frame, prompt, guide)
+        follower = self._closer if prompt.rough and self.settings.care else self._usual
+        return follower.marker.outline(frame, prompt, guide)
 
     def start(self, span: Span) -> AutoState:
         return self._follower(span).start(span)
@@ -59,8 +59,9 @@ class _Follower:
     def __init__(self, frames: Frames, settings: AutoSettings, network: Network) -> None:
         self.frames = frames
         self.settings = settings
-        self.detector = Detector(frames, network, settings.detector_size, settings.memories)
-        self._scout = Scout(self.detector, settings)
+        detector = Detector(frames, network, settings.detector_size, settings.memories)
+        self.marker = Marker(detector, settings)
+        self._scout = Scout(detector, settings)
 
     def start(self, span: Span) -> AutoState:
         scout, leg = self._scout.start(span)
@@ -79,7 +80,10 @@ class _Follower:
 
     def _finished(self, span: Span, leg: Leg) -> Iterator[Result]:
         origin = leg.sightings[0].frame
-        for (a, b), agreement in zip(pairwise(leg.sightings), leg.agreement[1:].tolist(), strict=True):
+        # Errors come in runs, so the leg's worst disagreement casts doubt on all of it.
+        agreements = np.sqrt(leg.agreement[1:] * leg.agreement[1:].min())
+        seen = any(sighting.found for sighting in leg.sightings)
+        for (a, b), agreement in zip(pairwise(leg.sightings), agreements.tolist(), strict=True):
             if a.frame == b.frame:
                 return
             frames = range(a.frame + span.direction, b.frame, span.direction)
@@ -89,8 +93,8 @@ class _Follower:
                     Stretch.between(self.frames, a, b, path, self.settings.grid), agreement
                 )
             else:
-                yield from (_absent(frame, a, b) for frame in frames)
-            yield self._on_detector_frame(b, agreement) if b.found else _absent(b.frame, a, b)
+                yield from (_absent(frame, b, seen) for frame in frames)
+            yield self._on_detector_frame(b, agreement) if b.found else _absent(b.frame, b, seen)
 
     def _on_detector_frame(self, sighting: Sighting, agreement: float) -> Result:
         window = window_around(sighting.box, MARGIN, LEAST_WINDOW)
@@ -113,7 +117,7 @@ class _Follower:
         return Result.judged(frame, outline, confidence, view.box, diagnostics(odds, view))
 
 
-def _absent(frame: int, before: Sighting, after: Sighting) -> Result:
-    """Next to a frame that shows the object, its absence is in doubt."""
+def _absent(frame: int, after: Sighting, seen_nearby: bool) -> Result:
+    """Near a frame that shows the object, its absence is in doubt."""
     sure = float(1 / (1 + np.exp(after.presence / 2)))
-    return Result.judged(frame, Outline.empty(), min(sure, 0.5) if before.found else sure)
+    return Result.judged(frame, Outline.empty(), min(sure, 0.5) if seen_nearby else sure)

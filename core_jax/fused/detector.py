@@ -23,6 +23,11 @@ MARGIN = 0.25
 """Free space on each side of the object in the network's window, as a share of its mean side."""
 LEAST_WINDOW = 128
 """Pixels. Enlarging less of the frame than this shows the network nothing but blur."""
+ROOMY_WINDOW = 384
+ROOMY_SIDES = 3.5
+"""With no colour to tell things apart, a window widens toward that size, up to this many object sides."""
+EXPECTATION = 0.5
+"""What a candidate gains in expected overlap if the box around it is the expected one."""
 MOST_GROWTHS = 2
 ENCODING_BYTES = 256 * 2**20
 ANCHOR_BYTES = 256 * 2**20
@@ -97,9 +102,12 @@ class Detector:
 
         One that is larger than its object needs lies on a lattice, where neighbours share it.
         """
-        needed, window = window_around(box, margin, 0), window_around(box, margin, LEAST_WINDOW)
+        picture, least = self.frames(frame), LEAST_WINDOW
+        if not np.ptp(picture[:: len(picture) // 16 + 1, ::16], axis=2).any():
+            least = max(least, min(ROOMY_WINDOW, 64 * round(ROOMY_SIDES * box.area**0.5 / 64)))
+        needed, window = window_around(box, margin, 0), window_around(box, margin, least)
         starts, sides = [], []
-        limits = self.frames(frame).shape[:2]
+        limits = picture.shape[:2]
         for centre, need, side, limit in zip(box.centre, needed[2:], window[2:], limits, strict=True):
             pitch = 2 ** math.floor(math.log2(max(side - need, 1)))
             sides.append(min(math.ceil(side), limit))
@@ -145,6 +153,7 @@ class Detector:
         window = self.window(expected, frame)
         for growths in range(MOST_GROWTHS + 1):
             prediction = self.network.decode(self.recalled(frame, window, expected, bank))
+            prediction = _likeliest(prediction, window, expected)
             if crowd is not None:
                 prediction = self._singled_out(prediction, frame, window, crowd)
             box = extent(prediction, window)
@@ -204,6 +213,12 @@ def extent(prediction: Prediction, window: Box, candidate: int | None = None) ->
     return Box(
         window.top + box.top * rows, window.left + box.left * columns, box.height * rows, box.width * columns
     )
+
+
+def _likeliest(prediction: Prediction, window: Box, expected: Box) -> Prediction:
+    """Where the network is torn between candidates, the one that lies where the object should be."""
+    fits = [extent(prediction, window, i).overlap(expected) for i in range(1, len(prediction.ious))]
+    return prediction._replace(choice=1 + np.argmax(prediction.ious[1:] + EXPECTATION * np.array(fits)))
 
 
 def _place(box: Box, window: Box) -> np.ndarray:

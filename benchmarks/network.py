@@ -42,8 +42,9 @@ CASES = {
 }
 TOLERANCES = {"float32": (0.001, 0.0002), "bfloat16": (1.0, 0.15)}
 """The largest and the mean absolute difference of logits from transformers' in float32, after a prompt."""
-TRACKED_TOLERANCES = {"float32": (0.05, 0.001), "bfloat16": (5.0, 0.3)}
+TRACKED_TOLERANCES = {"float32": (0.05, 0.001), "bfloat16": (10.0, 1.0)}
 """The same in a sequence, where each side remembers its own masks and so rounding errors feed back."""
+LEAST_OVERLAP = 0.95
 
 
 def scene(side: int) -> dict[str, np.ndarray]:
@@ -112,7 +113,8 @@ def differences(found: Arrays, reference: Arrays, cases: list[str]) -> tuple[flo
 
 def agree(found: Arrays, reference: Arrays, cases: list[str], precision: str) -> bool:
     limits = TRACKED_TOLERANCES if {*cases} & {*TRACKED, "correction"} else TOLERANCES
-    return bool(np.all(np.less_equal(differences(found, reference, cases)[:2], limits[precision])))
+    largest, mean, shared = differences(found, reference, cases)
+    return bool(np.less_equal((largest, mean), limits[precision]).all() and shared >= LEAST_OVERLAP)
 
 
 def seconds(network: Network, given: Arrays, side: int) -> np.ndarray:

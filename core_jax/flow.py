@@ -7,11 +7,14 @@ That is OpenCV's order, and flows are only read here and as lengths.
 from __future__ import annotations
 
 import functools
+from typing import Any
 
 import cv2
 import numpy as np
 
 INLIER_PIXELS = 1.0
+NO_ARRAY: Any = None
+"""OpenCV takes None for an optional array, though its type stubs do not."""
 
 
 def dense_flow(target: np.ndarray, source: np.ndarray) -> np.ndarray:
@@ -20,13 +23,13 @@ def dense_flow(target: np.ndarray, source: np.ndarray) -> np.ndarray:
     solver.setGradientDescentIterations(12)
     solver.setVariationalRefinementIterations(3)
     grey = [cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in (target, source)]
-    return solver.calc(grey[0], grey[1], None)  # type: ignore[call-overload]
+    return solver.calc(grey[0], grey[1], NO_ARRAY)
 
 
 def carried(source: np.ndarray, flow: np.ndarray) -> np.ndarray:
     """The source's values at the target's pixels."""
     places = _positions(*flow.shape[:2]) + flow
-    return cv2.remap(source, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    return cv2.remap(source, places, NO_ARRAY, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 def camera_flow(flow: np.ndarray, background: np.ndarray) -> np.ndarray:

@@ -218,7 +218,8 @@ def extent(prediction: Prediction, window: Box, candidate: int | None = None) ->
 def _likeliest(prediction: Prediction, window: Box, expected: Box) -> Prediction:
     """Where the network is torn between candidates, the one that lies where the object should be."""
     fits = [extent(prediction, window, i).overlap(expected) for i in range(1, len(prediction.ious))]
-    return prediction._replace(choice=1 + np.argmax(prediction.ious[1:] + EXPECTATION * np.array(fits)))
+    merits = prediction.ious[1:] + EXPECTATION * np.array(fits)
+    return prediction._replace(choice=np.array(1 + merits.argmax()))
 
 
 def _place(box: Box, window: Box) -> np.ndarray:

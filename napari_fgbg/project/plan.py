@@ -57,7 +57,7 @@ def plan(document: Document, number: int, *, locks: bool = True) -> list[Stretch
         return []
     origin = first_mark(document, number)
     first = origin if setup.method in USES_FIRST_MARK else None
-    declared = {frame for frame, mark in document.marks(number).items() if not mark.prior}
+    declared = {frame for frame, mark in document.marks(number).items() if not (mark.prior or mark.outside)}
     unseen = {frame for frame, post in posts.items() if not post.outline} - declared
     common = [setup.method, setup.quality, setup.settings, document.object(number).garbage]
     ordered = [None, *(posts[frame] for frame in sorted(posts)), None]

@@ -38,6 +38,8 @@ LOOPS, LONGEST_LOOPS = (3, 30), 100
 WARM_UP_FRAMES = 14
 START_FRAMES = 3
 """The fewest that load every kernel: a marked frame, a detector frame and one between."""
+STARTS = 5
+"""Start-up times are the median of this many."""
 POLL_SECONDS = 0.01
 
 Row = tuple[str, str, str, str]
@@ -114,7 +116,7 @@ class Bench:
 
     def start(self) -> Iterator[Row]:
         python, usage = (
-            statistics.median(measured(*arguments).seconds for _ in range(5))
+            statistics.median(measured(*arguments).seconds for _ in range(STARTS))
             for arguments in (("-c", "pass"), ("-m", "napari_fgbg", "--help"))
         )
         yield "Python doing nothing", f"{python:.2f} s", "1.00", ""
@@ -124,8 +126,9 @@ class Bench:
             left, top, right, bottom = truth.getbbox()
         for kind, mark in (("mask", clip.truth(0)), ("box", f"{left},{top},{right - left},{bottom - top}")):
             frames = min(WARM_UP_FRAMES, self._options.frames)
-            _, warm = (self._track(clip, frames, (f"--{kind}", mark))[0] for _ in range(2))
-            yield f"first tracked mask on disk, from a {kind}", f"{warm.appeared:.2f} s", "", "under 8 s"
+            _, *warm = (self._track(clip, frames, (f"--{kind}", mark))[0].appeared for _ in range(STARTS + 1))
+            value = f"{statistics.median(warm):.2f} s ({min(warm):.2f} to {max(warm):.2f})"
+            yield f"first tracked mask on disk, from a {kind}", value, "", "under 8 s"
 
     def long(self) -> Iterator[Row]:
         period = self._options.period

@@ -40,6 +40,7 @@ class AutoTracker:
         self._closer = _Follower(frames, settings.closer(), network)
 
     def outline(self, frame: int, prompt: Prompt, guide: Anchor | None = None) -> Outline:
+        # All that follows rests on a mark, so first marks get the closer look too.
         follower = self._closer if prompt.rough and self.settings.care else self._usual
         return follower.marker.outline(frame, prompt, guide)
 

@@ -84,7 +84,7 @@ class AutoSettings(ClassicSettings):
 
 
 QUALITIES = {
-    "draft": AutoSettings(grid=160, detector_size=288, longest_gap=8, tolerance=1.6),
+    "draft": AutoSettings(grid=160, detector_size=288, longest_gap=8, tolerance=2.4),
     "standard": AutoSettings(),
     "best": AutoSettings(grid=384, detector_size=640, longest_gap=3, tolerance=0.3, memories=4, care=0),
 }

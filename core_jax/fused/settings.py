@@ -7,7 +7,6 @@ from pydantic import Field
 from core_jax.settings import Settings
 
 CLOSER = 4 / 3
-SMOOTHNESS = "Cost of outline away from edges, in log-odds. Larger is rounder; 0 skips the cut."
 
 
 class ClassicSettings(Settings):
@@ -20,7 +19,12 @@ class ClassicSettings(Settings):
         multiple_of=32,
         description="Side of the window for flow, colour and the cut, in pixels. Larger keeps thin parts.",
     )
-    smoothness: float = Field(2.0, ge=0, le=20, description=SMOOTHNESS)
+    smoothness: float = Field(
+        0.3,
+        ge=0,
+        le=20,
+        description="Cost of outline away from edges, in log-odds. Larger is rounder; 0 skips the cut.",
+    )
     colour: float = Field(
         1.0,
         ge=0,
@@ -46,7 +50,6 @@ class ClassicSettings(Settings):
 class AutoSettings(ClassicSettings):
     """The same stages, and how often and how closely the network looks."""
 
-    smoothness: float = Field(0.3, ge=0, le=20, description=SMOOTHNESS)
     detector_size: int = Field(
         384,
         ge=128,

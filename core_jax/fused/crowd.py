@@ -21,6 +21,8 @@ SEARCH = 32
 """Look-alikes are sought this many template pixels around the object."""
 ALIKE = 0.05
 """A place is like the object if the error there is under this share of the median error around it."""
+REBOUND = 2.0
+"""The object may have bounced if the error on its course is this many times the least around it."""
 # Distances between two things of the object's size, in its heights and widths.
 MERGED = 0.85
 NEAR = 1.35
@@ -70,11 +72,14 @@ class Crowd(NamedTuple):
     def moved(self, before: np.ndarray, after: np.ndarray, shape: Silhouette, most: int) -> Crowd:
         """One frame on, with `most` look-alikes at most. `shape` is the object on the frame `before`."""
         predicted = self.places + self.velocities
-        places, template = predicted.copy(), self.template
+        places, velocities, template = predicted.copy(), self.velocities.copy(), self.template
         near = self._closest(predicted) < NEAR
         if not near:
             places[0] = self.places[0] + matched_move(before, after, shape, self.velocities[0]).shift
         errors = template.errors(after, places[0], SEARCH)
+        if not near and (rebound := self._rebound(errors, places[0], before)) is not None:
+            places[0], errors = rebound, template.errors(after, rebound, SEARCH)
+            predicted[0], velocities[0] = rebound, rebound - self.places[0]
         alike = errors < ALIKE * np.median(errors)
         best = alike & (errors == cv2.erode(errors, np.ones((TEMPLATE_SIDE // 2,) * 2, np.uint8)))
         anywhere, peaks = ((np.argwhere(mask) - SEARCH) * template.step + places[0] for mask in (alike, best))
@@ -88,7 +93,7 @@ class Crowd(NamedTuple):
         kept = [0] + [i for i in range(1, len(places)) if found[0] is not None and found[i] is not None]
         for i in kept[0 if near else 1 :]:
             places[i] = found[i]
-        velocities = self.velocities + (places - predicted) * (1 / 3 if near else 2 / 3)
+        velocities += (places - predicted) * (1 / 3 if near else 2 / 3)
         crowd = Crowd(template, self.age + 1, places[kept], velocities[kept], found[0] is not None)
         return crowd._joined(peaks, before, most) if crowd.matches else crowd
 
@@ -103,6 +108,16 @@ class Crowd(NamedTuple):
             return odds
         islands = inside & ~touching(inside, home)
         return np.where(cv2.dilate(islands.view(np.uint8), np.ones((7, 7), np.uint8)), FAR_OUTSIDE, odds)
+
+    def _rebound(self, errors: np.ndarray, place: np.ndarray, before: np.ndarray) -> np.ndarray | None:
+        """A far better match than `place`, the centre of `errors`, if it came from where the object was."""
+        best = place + _least(errors) * self.template.step
+        around = slice(SEARCH - 2, SEARCH + 3)
+        wanted = min(errors[around, around].min() / REBOUND, ALIKE * np.median(errors))
+        if errors.min() >= wanted or self._apart(best[None], place)[0] < GATE:
+            return None
+        back = _least(self.template.errors(before, best, 3 * TEMPLATE_SIDE // 2))
+        return best if self._apart(self.places, best + back * self.template.step)[0] < GATE else None
 
     def _claimed(self, window: Box, size: Size) -> np.ndarray:
         box, step, _, inside = self.template
@@ -120,8 +135,7 @@ class Crowd(NamedTuple):
         crowd = self
         for peak in peaks[np.argsort(self._apart(peaks, self.places[0]), kind="stable")]:
             if len(crowd.places) <= most and self._apart(crowd.places, peak).min() > 1:
-                errors = self.template.errors(before, peak, TEMPLATE_SIDE // 2)
-                back = np.array(np.unravel_index(errors.argmin(), errors.shape)) - TEMPLATE_SIDE // 2
+                back = _least(self.template.errors(before, peak, TEMPLATE_SIDE // 2))
                 crowd = crowd._replace(
                     places=np.vstack([crowd.places, peak]),
                     velocities=np.vstack([crowd.velocities, -back * self.template.step]),
@@ -141,3 +155,8 @@ class Crowd(NamedTuple):
 
     def _apart(self, places: np.ndarray, place: np.ndarray) -> np.ndarray:
         return np.hypot(*((places - place) / self.template.box[2:]).T)
+
+
+def _least(errors: np.ndarray) -> np.ndarray:
+    """The (2,) steps from the centre of a square of errors to its least."""
+    return np.array(np.unravel_index(errors.argmin(), errors.shape)) - len(errors) // 2

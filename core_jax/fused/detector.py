@@ -29,6 +29,11 @@ ROOMY_SIDES = 3.5
 EXPECTATION = 0.5
 """What a candidate gains in expected overlap if the box around it is the expected one."""
 MOST_GROWTHS = 2
+SWELLING = 1.4
+"""An object that looks as it did does not outgrow both its last box and its marks by this ratio of areas."""
+CLEAN_FIT = 0.7
+CLEAN_QUALITY = 0.8
+"""A box holds a whole thing if the answer to it fits it by this overlap, and has this expected overlap."""
 ENCODING_BYTES = 256 * 2**20
 ANCHOR_BYTES = 256 * 2**20
 
@@ -41,10 +46,14 @@ class Trace(NamedTuple):
 
 
 class Bank(NamedTuple):
-    """The memories to read: of marked frames, and of recent ones with the nearest first."""
+    """The memories to read: of marked frames, and of recent ones with the nearest first.
+
+    `largest` is the area of the largest box around a marked shape.
+    """
 
     anchors: Sequence[Trace]
     recent: Sequence[Trace] = ()
+    largest: float = math.inf
 
 
 class Sighting(NamedTuple):
@@ -155,7 +164,7 @@ class Detector:
             prediction = self.network.decode(self.recalled(frame, window, expected, bank))
             prediction = _likeliest(prediction, window, expected)
             if crowd is not None:
-                prediction = self._singled_out(prediction, frame, window, crowd)
+                prediction = self._singled_out(prediction, frame, window, crowd, bank.largest)
             box = extent(prediction, window)
             if growths == MOST_GROWTHS or not box.area or not (cut_off := self.spill(box, window, frame)):
                 break
@@ -170,8 +179,13 @@ class Detector:
         sighting = Sighting(frame, logits, box, float(prediction.ious[choice]), presence)
         return sighting, Trace(memory, _place(box, window))
 
-    def _singled_out(self, prediction: Prediction, frame: int, window: Box, crowd: Crowd) -> Prediction:
-        """A prediction less the look-alikes. One that misses the object among them is redone from a box."""
+    def _singled_out(
+        self, prediction: Prediction, frame: int, window: Box, crowd: Crowd, largest: float
+    ) -> Prediction:
+        """A prediction less the look-alikes.
+
+        It is redone from a box if it misses the object among them, or takes in a thing that it touches.
+        """
 
         def own(seen: Prediction) -> Prediction:
             logits = seen.logits.copy()
@@ -179,10 +193,19 @@ class Detector:
             return seen._replace(logits=logits)
 
         prediction = own(prediction)
-        if not (crowd.matches and crowd.has_rivals) or extent(prediction, window).overlap(crowd.box) > 0.3:
+        box = extent(prediction, window)
+        missed = crowd.has_rivals and box.overlap(crowd.box) <= 0.3
+        rim = crowd.template.box.padded(crowd.template.step)
+        entering = not np.allclose(rim.intersection(self.whole(frame)), rim)
+        swollen = not entering and box.area > SWELLING * max(crowd.box.area, largest)
+        if not (crowd.matches and (missed or swollen)):
             return prediction
         boxed = self.network.decode(self.encode(frame, window), box=crowd.box.seen_from(window, self.size))
-        return own(boxed)._replace(presence=np.array(1.0))
+        boxed = own(boxed)._replace(presence=np.array(1.0))
+        clean = (
+            extent(boxed, window).overlap(crowd.box) > CLEAN_FIT and boxed.ious[boxed.choice] > CLEAN_QUALITY
+        )
+        return boxed if missed or clean else prediction
 
     def glance(self, frame: int, bank: Bank) -> Box:
         """Where in the whole frame the object seems to be; of no area if nowhere."""

@@ -86,7 +86,8 @@ class Scout:
             )
             return state._replace(last=gone, past_cut=True), leg
         crowds = self._crowds(state, frames)
-        bank = Bank(self._detector.anchors(span), state.recent)
+        largest = max(mark.outline.box.area for mark in span.models)
+        bank = Bank(self._detector.anchors(span), state.recent, largest)
         there = self._visit(span, state, frames[-1], crowds[-1], bank)
         visits = [here, *self._filled(here, there, crowds, bank)]
         found = [visit for visit in reversed(visits[1:]) if visit.sighting.found]

@@ -9,6 +9,8 @@ from napari_fgbg.methods import make_tracker
 from tests.scenes import RED, SIZE, discs, line, texture
 
 AWAY = (80, -200)
+WHITE, PALE = (225, 225, 225), (195, 195, 205)
+auto_only = pytest.mark.parametrize("method", [pytest.param("auto", marks=pytest.mark.network)])
 
 
 def states(done, frames):
@@ -72,6 +74,29 @@ def test_identical_small_objects_keep_their_identity(run, number, apart):
     paths = [line((70, 40), (70, 200), 25), line((70 + apart, 200), (70 + apart, 40), 25)]
     done = run(*discs(paths, radius=9, colours=[RED], grain=2), number)
     assert done.overlaps[-6:].min() > 0.7
+
+
+@auto_only
+def test_a_ball_that_bounces_off_a_thing_of_its_colour_does_not_stay_behind(run):
+    ball, foot = [(200 - 30 * abs(frame - 5), 120) for frame in range(11)], [(236, 120, 16)] * 11
+    done = run(*discs([ball, foot], size=(320, 240), colours=[WHITE, PALE], grain=2))
+    assert done.overlaps.min() > 0.85
+
+
+@auto_only
+def test_an_object_does_not_take_in_a_thing_of_its_colour_that_it_touches(run):
+    ball, foot = [(200 - 10 * abs(frame - 6), 120) for frame in range(13)], [(228, 120, 14)] * 13
+    done = run(*discs([ball, foot], size=(320, 240), colours=[WHITE], grain=2))
+    assert done.overlaps.min() > 0.9
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [[line((80, -12), (80, 80), 13)], [line((80, 112), (80, 195), 13), [(80, 85, 45)] * 13]],
+    ids=["past the frame's edge", "from behind another"],
+)
+def test_an_object_marked_as_it_comes_into_view_is_followed_whole(run, paths):
+    assert run(*discs(paths, radius=30, grain=2)).overlaps.min() > 0.9
 
 
 def test_an_object_cut_by_the_frame_is_solid_up_to_its_edge(run):

@@ -112,9 +112,13 @@ class Crowd(NamedTuple):
     def _rebound(self, errors: np.ndarray, place: np.ndarray, before: np.ndarray) -> np.ndarray | None:
         """A far better match than `place`, the centre of `errors`, if it came from where the object was."""
         best = place + _least(errors) * self.template.step
-        around = slice(SEARCH - 2, SEARCH + 3)
-        wanted = min(errors[around, around].min() / REBOUND, ALIKE * np.median(errors))
-        if errors.min() >= wanted or self._apart(best[None], place)[0] < GATE:
+        on_course, alike = (
+            errors[SEARCH - 2 : SEARCH + 3, SEARCH - 2 : SEARCH + 3].min(),
+            ALIKE * np.median(errors),
+        )
+        if on_course < max(alike, REBOUND * errors.min()) or errors.min() >= alike:
+            return None
+        if self._apart(np.vstack([place, (self.places + self.velocities)[1:]]), best).min() < GATE:
             return None
         back = _least(self.template.errors(before, best, 3 * TEMPLATE_SIDE // 2))
         return best if self._apart(self.places, best + back * self.template.step)[0] < GATE else None

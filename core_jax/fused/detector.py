@@ -31,6 +31,8 @@ EXPECTATION = 0.5
 MOST_GROWTHS = 2
 SWELLING = 1.4
 """An object that looks as it did does not outgrow both its last box and its marks by this ratio of areas."""
+LOPSIDED = 0.15
+"""Growth that moves a box's centre by under this share of its mean side is the object coming nearer."""
 CLEAN_FIT = 0.7
 CLEAN_QUALITY = 0.8
 """A box holds a whole thing if the answer to it fits it by this overlap, and has this expected overlap."""
@@ -195,10 +197,7 @@ class Detector:
         prediction = own(prediction)
         box = extent(prediction, window)
         missed = crowd.has_rivals and box.overlap(crowd.box) <= 0.3
-        rim = crowd.template.box.padded(crowd.template.step)
-        entering = not np.allclose(rim.intersection(self.whole(frame)), rim)
-        swollen = not entering and box.area > SWELLING * max(crowd.box.area, largest)
-        if not (crowd.matches and (missed or swollen)):
+        if not (crowd.matches and (missed or _has_swollen(box, crowd, largest, self.whole(frame)))):
             return prediction
         boxed = self.network.decode(self.encode(frame, window), box=crowd.box.seen_from(window, self.size))
         boxed = own(boxed)._replace(presence=np.array(1.0))
@@ -236,6 +235,15 @@ def extent(prediction: Prediction, window: Box, candidate: int | None = None) ->
     return Box(
         window.top + box.top * rows, window.left + box.left * columns, box.height * rows, box.width * columns
     )
+
+
+def _has_swollen(box: Box, crowd: Crowd, largest: float, whole: Box) -> bool:
+    """Whether a lone object's mask has grown to one side, and not by coming in past the frame's edge."""
+    rim = crowd.template.box.padded(crowd.template.step)
+    if crowd.has_rivals or not np.allclose(rim.intersection(whole), rim):
+        return False
+    lopsided = math.dist(box.centre, crowd.box.centre) > LOPSIDED * crowd.box.area**0.5
+    return lopsided and box.area > SWELLING * max(crowd.box.area, largest)
 
 
 def _likeliest(prediction: Prediction, window: Box, expected: Box) -> Prediction:

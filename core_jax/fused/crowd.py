@@ -77,7 +77,7 @@ class Crowd(NamedTuple):
         if not near:
             places[0] = self.places[0] + matched_move(before, after, shape, self.velocities[0]).shift
         errors = template.errors(after, places[0], SEARCH)
-        if not near and (rebound := self._rebound(errors, places[0], before)) is not None:
+        if not near and (rebound := self._rebound(errors, places, before)) is not None:
             places[0], errors = rebound, template.errors(after, rebound, SEARCH)
             predicted[0], velocities[0] = rebound, rebound - self.places[0]
         alike = errors < ALIKE * np.median(errors)
@@ -109,16 +109,17 @@ class Crowd(NamedTuple):
         islands = inside & ~touching(inside, home)
         return np.where(cv2.dilate(islands.view(np.uint8), np.ones((7, 7), np.uint8)), FAR_OUTSIDE, odds)
 
-    def _rebound(self, errors: np.ndarray, place: np.ndarray, before: np.ndarray) -> np.ndarray | None:
-        """A far better match than `place`, the centre of `errors`, if it came from where the object was."""
-        best = place + _least(errors) * self.template.step
-        on_course, alike = (
-            errors[SEARCH - 2 : SEARCH + 3, SEARCH - 2 : SEARCH + 3].min(),
-            ALIKE * np.median(errors),
-        )
-        if on_course < max(alike, REBOUND * errors.min()) or errors.min() >= alike:
+    def _rebound(self, errors: np.ndarray, places: np.ndarray, before: np.ndarray) -> np.ndarray | None:
+        """A far better match, away from all `places`, if it came from where the object was.
+
+        `errors` are centred on the first of the places.
+        """
+        best = places[0] + _least(errors) * self.template.step
+        if self._apart(places, best).min() < GATE:
             return None
-        if self._apart(np.vstack([place, (self.places + self.velocities)[1:]]), best).min() < GATE:
+        on_course = errors[SEARCH - 2 : SEARCH + 3, SEARCH - 2 : SEARCH + 3].min()
+        alike = ALIKE * np.median(errors)
+        if on_course < max(alike, REBOUND * errors.min()) or errors.min() >= alike:
             return None
         back = _least(self.template.errors(before, best, 3 * TEMPLATE_SIDE // 2))
         return best if self._apart(self.places, best + back * self.template.step)[0] < GATE else None

@@ -46,7 +46,12 @@ STAGES = {
     "writing labels": ["napari_fgbg.commands.label_folder.LabelFolder._catch_up"],
 }
 REST = "resampling, storing and the rest"
-THREADED = ("core_jax.fused.auto", "napari_fgbg.footage.cache", "napari_fgbg.commands.label_folder")
+THREADED = (
+    "core_jax.fused.auto",
+    "napari_fgbg.project.driver",
+    "napari_fgbg.footage.cache",
+    "napari_fgbg.commands.label_folder",
+)
 
 
 class Inline(Executor):

@@ -1,4 +1,4 @@
-"""How the real viewer answers at 1080p: opening, clicks, stepping, and stalls while tracking.
+"""How the real viewer answers at 1080p: opening, clicks, stepping, and stalls while loading and tracking.
 
 python -m benchmarks.interaction [--method auto]      (on a machine with no display, under xvfb-run)
 """
@@ -109,26 +109,34 @@ def clicking(hand: Hand, shot: render.Shot) -> list[Row]:
         (f"{name}: median (longest)", f"{statistics.median(found):.3f} s ({max(found):.3f} s)", aim)
         for name, found, aim in (
             ("First click on a frame", first, "0.7 s"),
-            ("Later clicks", later, "0.15 s"),
+            ("Later clicks", later, "0.08 s"),
         )
     ]
 
 
-def stalls(hand: Hand) -> list[Row]:
-    """The gaps between beats of a timer on the main thread. The first frames are the warm-up."""
-    hand.select(0, 11)
-    hand.key("J")
-    hand.bench.wait()
-    hand.key("Shift+D")
-    hand.bench.wait()
+def longest_stall(hand: Hand, act: Callable[[], object]) -> float:
+    """The longest gap between beats of a timer on the main thread, from an action until its work is done."""
     beats, heart = [time.perf_counter()], QTimer()
     heart.timeout.connect(lambda: beats.append(time.perf_counter()))
     heart.start(HEARTBEAT_MS)
-    hand.key("J")
+    act()
     hand.bench.wait()
     heart.stop()
+    return float(np.diff(beats).max())
+
+
+def loading(hand: Hand, shot: render.Shot) -> list[Row]:
+    """The first click of all loads JAX, the weights and the kernels."""
+    stall = longest_stall(hand, partial(hand.click, _inner_pixels(shot[0].labels)[0]))
+    hand.key("Ctrl+Z")
+    hand.bench.wait()
+    return [("Longest stall while the kernels load", f"{stall:.3f} s", "0.2 s")]
+
+
+def tracking(hand: Hand) -> list[Row]:
+    stall = longest_stall(hand, partial(hand.key, "J"))
     assert not hand.bench.space.project.unfinished(1)
-    return [("Longest stall while tracking", f"{np.diff(beats).max():.3f} s", "0.2 s")]
+    return [("Longest stall while tracking", f"{stall:.3f} s", "0.2 s")]
 
 
 def _inner_pixels(labels: np.ndarray, count: int = 4) -> list[tuple[int, int]]:
@@ -153,7 +161,7 @@ def main() -> None:
             hand.bench.open(folder / "short.mp4")
             hand.bench.wait()
             hand.choose(hand.bench.panel.method, method)
-            rows += clicking(hand, shot) + stalls(hand)
+            rows += loading(hand, shot) + clicking(hand, shot) + tracking(hand)
     print(f"| 1920×1080, `{method}` | Measured | Aim |\n|---|---|---|")
     for row in rows:
         print(f"| {' | '.join(row)} |")

@@ -4,6 +4,7 @@ Positions are (row, column) and colours are RGB. The modules exported here need 
 the trackers (`levelset`, `smog`, `fused`), the network (`shape`) and `matting` do.
 """
 
+from core_jax.contracts.lookahead import Lookahead, cores
 from core_jax.contracts.prompt import Click, Prompt
 from core_jax.contracts.result import Reason, Result, State
 from core_jax.contracts.run import SpanRun, follow
@@ -18,6 +19,7 @@ __all__ = [
     "Click",
     "Correction",
     "Frames",
+    "Lookahead",
     "Outline",
     "Patch",
     "Prompt",
@@ -29,5 +31,6 @@ __all__ = [
     "State",
     "TopDown",
     "Tracker",
+    "cores",
     "follow",
 ]

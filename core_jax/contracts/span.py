@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from core_jax.contracts.lookahead import Lookahead
 from core_jax.contracts.prompt import Prompt
 from core_jax.contracts.result import Reason, Result
 from core_jax.contracts.shots import Shots
@@ -54,7 +55,8 @@ class Span(NamedTuple):
     With `shots`, a tracker works only on the new pictures of the anchor's shot, which `after` gives in turn.
     `others(frame, near)` gives the shapes that other objects hold, without doubt, in or across a box. It may
     be asked only about the frame from which a step starts. With a `correction` the span is run by a
-    `CorrectionTracker`, and its anchor is the corrected frame, whose outline may then be empty.
+    `CorrectionTracker`, and its anchor is the corrected frame, whose outline may then be empty. With a
+    `lookahead` of the span's own, a tracker may begin its next step's work before this one has ended.
     """
 
     anchor: Anchor
@@ -67,6 +69,7 @@ class Span(NamedTuple):
     shots: Shots | None = None
     others: Callable[[int, Box], Sequence[Outline]] = _nobody
     correction: Correction | None = None
+    lookahead: Lookahead | None = None
 
     @property
     def models(self) -> list[Anchor]:
@@ -108,7 +111,7 @@ class Tracker(Protocol):
     """Pure steps over explicit state. A tracker is made for one `Frames`, and may cache work on it.
 
     State is a NamedTuple tree of arrays and Python numbers whose structure never changes along a span.
-    Its field `frame` is the last frame finished.
+    Its field `frame` is the last frame finished. Threads may take steps of different spans at once.
     """
 
     def outline(self, frame: int, prompt: Prompt, guide: Anchor | None = None) -> Outline:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
@@ -11,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from core_jax.contracts.lookahead import cores
 from core_jax.contracts.prompt import Prompt
 from core_jax.contracts.result import Reason, Result
 from core_jax.contracts.span import Anchor, Frames, Span
@@ -25,8 +25,10 @@ from core_jax.fused.settings import AutoSettings
 from core_jax.image.outline import Outline
 from core_jax.shape import Network
 
-THREADS = min(os.cpu_count() or 1, 4)
+MOST_THREADS = 4
 """The frames between two keyframes are finished side by side."""
+NEAR = 2.0
+"""Other objects count as neighbours within this many of the object's mean sides."""
 LEAST_AGREEMENT = 0.3
 """Below this agreement, the shape on one keyframe says nothing of the next."""
 UNSURE = 0.5
@@ -44,7 +46,7 @@ class AutoTracker:
     """A `Tracker` that runs the network on some frames, and carries its answers to the rest."""
 
     def __init__(self, frames: Frames, settings: AutoSettings, network: Network) -> None:
-        self.settings = settings
+        self.settings, network = settings, network.lean if settings.lean else network
         self._usual = _AtOneSize(frames, settings, network)
         self._closer = _AtOneSize(frames, settings.closer(), network)
 
@@ -83,16 +85,29 @@ class _AtOneSize:
         return AutoState(keyframes.last.detection.frame, keyframes)
 
     def step(self, span: Span, state: AutoState) -> tuple[AutoState, list[Result]]:
-        keyframes, leg = KeyframeSearch(
-            self._detector, self._settings, self._followers, span, state.keyframes
-        ).run()
-        with ThreadPoolExecutor(THREADS) as pool:
+        last = state.keyframes.last.detection
+        near = last.box.padded(NEAR * last.box.area**0.5) if last.found else self._detector.whole(last.frame)
+        others = span.others(last.frame, near)
+        search = partial(self._search, span, state.keyframes, others)
+        if span.lookahead is None or others:
+            keyframes, leg = search()
+        else:
+            # An object that is alone is likely to stay so. The network goes on while this leg is refined.
+            keyframes, leg = span.lookahead.take(state.keyframes, search)
+            if span.after(leg.route[-1]) is not None:
+                span.lookahead.begin(keyframes, partial(self._search, span, keyframes, ()))
+        with ThreadPoolExecutor(min(cores(), MOST_THREADS)) as pool:
             jobs = [
                 pool.submit(job)
                 for index in range(1, len(leg.keyframes))
                 for job in self._jobs(span, leg, index)
             ]
         return AutoState(leg.route[-1], keyframes), [job.result() for job in jobs]
+
+    def _search(
+        self, span: Span, state: KeyframeState, others: Sequence[Outline]
+    ) -> tuple[KeyframeState, Leg]:
+        return KeyframeSearch(self._detector, self._settings, self._followers, span, state, others).run()
 
     def _jobs(self, span: Span, leg: Leg, index: int) -> list[Callable[[], Result]]:
         """What finishes each frame after one keyframe, up to the next."""

@@ -6,7 +6,7 @@ import bisect
 import math
 import threading
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cachetools
 import cv2
@@ -143,7 +143,7 @@ class Detector:
         self.mask_size = sides[-1] // 4, sides[-1] // 4
         self.slots = slots
         self.blank = PlacedMemory(Memory.blank((sides[0], sides[0])), np.full(2, 0.5, np.float32))
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
         self._encodings = cachetools.LRUCache[tuple, Encoding](
             ENCODING_BYTES, getsizeof=lambda encoding: sum(part.nbytes for part in encoding)
         )
@@ -160,7 +160,7 @@ class Detector:
         """A window's features, at the `side` that suits it unless one is given."""
         return self._encoded(frame, window, side or self.side(window))
 
-    @cachetools.cachedmethod(lambda self: self._encodings, lock=lambda self: self._lock)
+    @cachetools.cachedmethod(lambda self: self._encodings, condition=lambda self: self._lock)
     def _encoded(self, frame: int, window: Box, side: int) -> Encoding:
         return self.network.encode(sample(self.frames(frame), window, (side, side)))
 
@@ -187,7 +187,7 @@ class Detector:
     @cachetools.cachedmethod(
         lambda self: self._anchors,
         key=lambda _, anchor: (anchor.frame, anchor.outline.key),
-        lock=lambda self: self._lock,
+        condition=lambda self: self._lock,
     )
     def marked(self, anchor: Anchor) -> PlacedMemory:
         """The memory of a settled shape."""
@@ -293,6 +293,6 @@ def _place(box: Box, window: Box) -> np.ndarray:
 
 def _slid(placed: PlacedMemory, place: np.ndarray) -> Memory:
     """The network expects an object near its last place in the window, so memories move with the window."""
-    features = placed.memory.features
-    rows, columns = np.rint((place - placed.place) * features.shape[:2]).astype(int)
-    return placed.memory._replace(features=np.roll(features, (rows, columns), (0, 1)))
+    features: Any = placed.memory.features
+    shift = np.rint((place - placed.place) * features.shape[:2]).astype(np.int32)
+    return placed.memory._replace(features=features.__array_namespace__().roll(features, shift, (0, 1)))

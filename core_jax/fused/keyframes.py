@@ -44,15 +44,14 @@ SURE = 0.8
 GROWN = 1.15
 LOOSELY = 0.45
 """A shape that has not grown by that ratio has taken in no neighbour, and needs only this agreement."""
-NEAR = 2.0
-"""Other objects count as neighbours within this many of the object's mean sides."""
 
 
 class KeyframeSearch:
     """One step of the network along a span.
 
     It looks at the far end first, then halves the gap until the shapes from both sides agree. Wherever the
-    shape does not follow from the one before, the detection has to prove that it is the object.
+    shape does not follow from the one before, the detection has to prove that it is the object. `others`
+    are the shapes of the objects near it, on the frame from which the step starts.
     """
 
     def __init__(
@@ -62,6 +61,7 @@ class KeyframeSearch:
         followers: Followers,
         span: Span,
         state: KeyframeState,
+        others: Sequence[Outline],
     ) -> None:
         self._detector, self._frames, self._settings = detector, detector.frames, settings
         self._span, self._state = span, state
@@ -73,8 +73,7 @@ class KeyframeSearch:
         self._anchors = detector.anchors(span)
         self._courses = self._followed()
         self._path = np.array([course.places[0] - self._courses[0].places[0] for course in self._courses])
-        near = last.box.padded(NEAR * last.box.area**0.5) if last.found else detector.whole(last.frame)
-        self._neighbours = followers.near(state.seen.box, self._route, span.others(last.frame, near))
+        self._neighbours = followers.near(state.seen.box, self._route, others)
 
     def run(self) -> tuple[KeyframeState, Leg]:
         state = self._state

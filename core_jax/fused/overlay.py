@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import cv2
-import jax
 import numpy as np
 
 from core_jax.contracts.span import Anchor, Frames
@@ -58,7 +57,7 @@ class Overlay:
         def counts(where: np.ndarray) -> np.ndarray:
             return np.bincount(bins[where], minlength=len(self._foreign))
 
-        bins, grey = np.asarray(_bins(view.picture)), cv2.cvtColor(view.picture, cv2.COLOR_RGB2GRAY)
+        bins, grey = np.asarray(colour_bins(view.picture)), cv2.cvtColor(view.picture, cv2.COLOR_RGB2GRAY)
         # An edge that runs the way that it moves seems to stand still too, so both ways must.
         ways = [
             view.seen & (cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, way) > SHARP)
@@ -76,6 +75,3 @@ class Overlay:
         found = fixed & colours[bins]
         # Its soft edge changes with what moves behind it.
         return found | ((cv2.dilate(found.view(np.uint8), AROUND) > 0) & self._foreign[bins])
-
-
-_bins = jax.jit(colour_bins)

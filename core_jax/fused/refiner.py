@@ -47,10 +47,10 @@ def colours(*keyframes: tuple[View, np.ndarray]) -> Odds:
 
 def colour_odds(models: Odds, picture: UInt8[np.ndarray, "n n 3"]) -> np.ndarray:
     """(n, n) log-odds of the object. Compiled as one, the bins would be worked out for each of four cells."""
-    return np.asarray(_looked_up(models, _bins(picture)))
+    return np.asarray(_looked_up(models, colour_bins(picture)))
 
 
-_bins, _looked_up = jax.jit(colour_bins), jax.jit(looked_up)
+_looked_up = jax.jit(looked_up)
 
 
 def cues(view: View, odds: np.ndarray, sides: tuple[Carried, Carried], progress: float) -> np.ndarray:
@@ -123,14 +123,15 @@ def refined(cues: np.ndarray) -> np.ndarray:
     return np.where(firm & same, np.maximum(odds, FIRM), odds)
 
 
+def _refine(weights: Weights, cues: Array) -> Array:
+    return log_odds(weights, cues) + NETWORK_TRUST * (LOGIT_RANGE * _blended(cues, 1)).clip(-8, 8)
+
+
 @functools.cache
 def _kernel() -> Kernel:
-    def refine(weights: Weights, cues: Array) -> Array:
-        return log_odds(weights, cues) + NETWORK_TRUST * (LOGIT_RANGE * _blended(cues, 1)).clip(-8, 8)
-
     stored = load(resources.files(__package__).joinpath("refiner.safetensors").read_bytes())
     # Frames are refined side by side, so each takes one thread.
-    return Kernel(refine, {name: array.astype(np.float32) for name, array in stored.items()}, threads=1)
+    return Kernel(_refine, {name: array.astype(np.float32) for name, array in stored.items()}, threads=1)
 
 
 def _blended(cues: Array, plane: int) -> Array:

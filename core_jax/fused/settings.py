@@ -83,6 +83,10 @@ class AutoSettings(ClassicSettings):
     memories: int = Field(
         2, ge=2, le=7, description="Frames that the network remembers: marked ones first, then recent ones."
     )
+    lean: bool = Field(
+        False,
+        description="Leave out the parts of the network that do least. Quicker, and worse among look-alikes.",
+    )
 
     @property
     def detector_sides(self) -> list[int]:
@@ -103,7 +107,7 @@ class AutoSettings(ClassicSettings):
 
 
 QUALITIES = {
-    "draft": AutoSettings(grid=160, detector_size=256, longest_gap=12, tolerance=2.4),
+    "draft": AutoSettings(grid=160, detector_size=256, longest_gap=12, tolerance=2.4, lean=True),
     "standard": AutoSettings(),
     "best": AutoSettings(grid=384, detector_size=640, longest_gap=6, tolerance=0.4, memories=3, care=0),
 }

@@ -7,6 +7,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, UInt8
@@ -23,6 +24,7 @@ CELLS = 16
 """Local histograms are kept on a grid of this many cells a side."""
 
 
+@jax.jit
 def colour_bins(picture: UInt8[Array, "*k h w 3"]) -> Int[Array, "*k h w"]:
     """The bin of each pixel among `COLOUR_BINS`."""
     red, green, blue = (picture[..., channel].astype(jnp.float32) for channel in range(3))

@@ -1,23 +1,24 @@
 """Writing a traced JAX function as an ONNX graph.
 
 Each primitive becomes the operators that mean the same. A few jitted functions are known by name, and become
-one fused operator: `dense`, `layer_norm`, `gelu`, `softmax` and `doubled`.
+one fused operator: `dense`, `layer_norm`, `gelu`, `softmax` and `doubled`. A graph names its weights and does
+not hold them: `Weights` gives the array for each name.
 """
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
 
+import cv2
 import numpy as np
 from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
 from onnx import GraphProto, ModelProto, TensorProto, helper
 
 Value = Any
 """The name of a tensor in the graph, or an array that is known beforehand."""
-Rounded = dict[int, tuple[np.ndarray, np.ndarray]]
-"""For the `id` of an (outputs, inputs) matrix: its transpose in int8, and the scale of each output."""
 
 OPSET, IR_VERSION = 21, 10
 CONTRIBUTED = "com.microsoft"
@@ -35,18 +36,23 @@ REDUCTIONS = {"reduce_max": "ReduceMax", "reduce_sum": "ReduceSum"}
 
 
 class Graph:
-    """Unless `rounded` is None, dense layers multiply 8-bit integers, and their matrices are kept there."""
+    """If it is `rounded`, its large dense layers multiply 8-bit integers."""
 
-    def __init__(self, rounded: Rounded | None) -> None:
+    def __init__(self, *, rounded: bool) -> None:
         self._rounded = rounded
+        self._weights: dict[str, np.ndarray] = {}
         opsets = helper.make_opsetid("", OPSET), helper.make_opsetid(CONTRIBUTED, 1)
-        # The graph is written in place, since each copy of it would copy the weights.
         self._model = ModelProto(ir_version=IR_VERSION, opset_import=opsets, graph=GraphProto(name="kernel"))
         self._graph = self._model.graph
 
     def input(self, like: np.ndarray) -> str:
         name = f"input{len(self._graph.input)}"
         self._graph.input.append(helper.make_tensor_value_info(name, _kind(like.dtype), like.shape))
+        return name
+
+    def weight(self, like: np.ndarray) -> str:
+        """The name of the next weight."""
+        self._weights[name := f"weight.{len(self._weights)}"] = like
         return name
 
     def call(self, function: ClosedJaxpr, arguments: Sequence[Value]) -> list[Value]:
@@ -67,6 +73,16 @@ class Graph:
     def model(self, outputs: Sequence[Value]) -> bytes:
         for output in outputs:
             self._graph.output.add(name=self._node("Identity", output))
+        for name in sorted(
+            {name for node in self._graph.node for name in node.input if name.startswith("weight.")}
+        ):
+            array = self._weights[".".join(name.split(".")[:2])]
+            forms = {"bytes": (array.shape[::-1], np.int8), "scales": (array.shape[:1], np.float32)}
+            shape, dtype = forms.get(name.split(".")[-1], (array.shape, array.dtype))
+            tensor = self._graph.initializer.add(
+                name=name, dims=shape, data_type=_kind(np.dtype(dtype)), data_location=TensorProto.EXTERNAL
+            )
+            tensor.external_data.add(key="location", value="memory")
         return self._model.SerializeToString()
 
     def _equation(self, equation: JaxprEqn, *given: Value) -> Value | list[Value]:
@@ -75,7 +91,7 @@ class Graph:
         result: Any = equation.outvars[0].aval
         match params["name"] if name == "jit" else name:
             case "dense":
-                return self._dense(shapes[0], *given)
+                return self._dense(math.prod(shapes[0]) * shapes[1][0], *given)
             case "layer_norm":
                 return node("LayerNormalization", *given[:3], epsilon=float(given[3]))
             case "gelu":
@@ -144,16 +160,12 @@ class Graph:
                 return node("Transpose", filtered, perm=np.argsort(layout.out_spec).tolist())
         raise NotImplementedError(f"there is no ONNX form of {equation}")
 
-    def _dense(self, shape: tuple[int, ...], x: Value, weight: np.ndarray, *bias: Value) -> Value:
-        if self._rounded is None or math.prod(shape) * len(weight) < LEAST_ROUNDED:
-            product = self._node("MatMul", x, weight.T)
-            return self._node("Add", product, *bias) if bias else product
-        if id(weight) not in self._rounded:
-            scale = np.maximum(np.maximum(weight.max(1), -weight.min(1)), 1e-12) / WEIGHT_STEPS
-            self._rounded[id(weight)] = np.rint(weight / scale[:, None]).astype(np.int8).T.copy(), scale
-        return self._node(
-            "DynamicQuantizeMatMul", x, *self._rounded[id(weight)], "", *bias, domain=CONTRIBUTED
-        )
+    def _dense(self, products: int, x: Value, weight: Value, *bias: Value) -> Value:
+        if self._rounded and products >= LEAST_ROUNDED and str(weight) in self._weights:
+            rounded = f"{weight}.bytes", f"{weight}.scales"
+            return self._node("DynamicQuantizeMatMul", x, *rounded, "", *bias, domain=CONTRIBUTED)
+        product = self._node("MatMul", x, self._node("Transpose", weight))
+        return self._node("Add", product, *bias) if bias else product
 
     def _product(
         self, given: Sequence[Value], shapes: Sequence[tuple[int, ...]], summed: Any, batch: Any
@@ -197,6 +209,27 @@ class Graph:
             name=name, dims=array.shape, data_type=_kind(array.dtype), raw_data=array.tobytes()
         )
         return name
+
+
+class Weights:
+    """The arrays that graphs name: a weight, or a matrix's transpose in int8 and each output's scale."""
+
+    def __init__(self, arrays: Sequence[np.ndarray]) -> None:
+        self._arrays = arrays
+        self._rounded = functools.cache(lambda index: _rounded(arrays[index]))
+
+    def of(self, model: bytes) -> dict[str, np.ndarray]:
+        tensors = ModelProto.FromString(model).graph.initializer
+        return {tensor.name: self._named(tensor.name) for tensor in tensors if tensor.external_data}
+
+    def _named(self, name: str) -> np.ndarray:
+        _, index, *form = name.split(".")
+        return self._rounded(int(index))[form[0]] if form else np.asarray(self._arrays[int(index)], order="C")
+
+
+def _rounded(matrix: np.ndarray) -> dict[str, np.ndarray]:
+    scales = np.maximum(np.maximum(matrix.max(1), -matrix.min(1)), 1e-12) / WEIGHT_STEPS
+    return {"bytes": cv2.transpose(np.rint(matrix / scales[:, None]).astype(np.int8)), "scales": scales}
 
 
 def _integers(values: Sequence[int]) -> np.ndarray:

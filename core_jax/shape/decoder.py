@@ -12,7 +12,7 @@ from jax import Array
 
 from core_jax.shape import positions, prompts
 from core_jax.shape.encoder import Encoding
-from core_jax.shape.layers import MASKED, Checkpoint, Linear, Norm, attend, gelu, perceptron, spread
+from core_jax.shape.layers import MASKED, Checkpoint, Linear, Norm, attend, gelu, perceptron, product, spread
 
 HEADS = 8
 CANDIDATES = 4
@@ -147,7 +147,7 @@ def decode(weights: Weights, encoding: Encoding, points: prompts.Points) -> tupl
     x = gelu(_doubled(weights.to_quarter, x) + encoding.quarter)
     candidates = tokens[2 : 2 + CANDIDATES]
     filters = [perceptron(head, candidates[i : i + 1]) for i, head in enumerate(weights.mask_heads)]
-    logits = jnp.stack([jnp.sum(x * spread(row, x), -1) for row in filters])
+    logits = product(jnp.concatenate(filters), x, (((1,), (2,)), ((), ())), jnp.float32)
     ious = jax.nn.sigmoid(perceptron(weights.iou_head, tokens[1:2]))[0]
     presence = perceptron(weights.presence_head, tokens[:1])[0, 0]
     ambiguous = jnp.sum(points.kinds < int(prompts.Kind.FILLER)) <= 1

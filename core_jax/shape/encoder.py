@@ -106,7 +106,8 @@ class Weights(NamedTuple):
     no_memory: Any
 
 
-def read(checkpoint: Checkpoint, size: Hiera) -> Weights:
+def read(checkpoint: Checkpoint, size: Hiera, *, lean: bool = False) -> Weights:
+    """A `lean` encoder lacks the last block."""
     trunk = checkpoint / "vision_encoder.backbone"
     pyramid = [checkpoint.linear(f"vision_encoder.neck.convs.{i}") for i in (3, 2, 1, 0)]
     for level in (0, 1):
@@ -118,7 +119,7 @@ def read(checkpoint: Checkpoint, size: Hiera) -> Weights:
         trunk["pos_embed_window"][0].transpose(1, 2, 0),
         tuple(
             _read_block(trunk / f"blocks.{i}", i in size.stage_starts, size.head_width)
-            for i in range(sum(size.stages))
+            for i in range(sum(size.stages) - lean)
         ),
         tuple(pyramid),
         checkpoint["no_memory_embedding"],

@@ -18,7 +18,7 @@ MASK_RANGE = 10.0
 
 
 class Memory(NamedTuple):
-    """One frame of one object, as NumPy arrays.
+    """One frame of one object. Its arrays stay on the network's device.
 
     `features` is (H / 16, W / 16, 64) float32 and `pointer` (256,) float32. `valid` is a () bool,
     false in a slot that holds nothing yet.

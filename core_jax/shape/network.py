@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import jax
@@ -38,13 +38,18 @@ class Network:
     precision
         The format of the operands of matrix products. By default, the quickest on JAX's default device.
         `int8` runs on the CPU, through `core_jax.runtime`.
+    lean
+        Leave out the parts that do least for a mask in the tiny model.
     """
 
-    def __init__(self, weights: Mapping[str, np.ndarray], precision: Precision | None = None) -> None:
+    def __init__(
+        self, weights: Mapping[str, np.ndarray], precision: Precision | None = None, *, lean: bool = False
+    ) -> None:
+        self._weights, self._is_lean = weights, lean
         self.precision = precision or native_precision()
         checkpoint, remembering = Checkpoint(weights), memory.read(Checkpoint(weights))
-        self._encode = self._kernel(encoder.encode, encoder.read(checkpoint, Hiera.of(weights)))
-        self._recall = self._kernel(recall.recall, recall.read(checkpoint))
+        self._encode = self._kernel(encoder.encode, encoder.read(checkpoint, Hiera.of(weights), lean=lean))
+        self._recall = self._kernel(recall.recall, recall.read(checkpoint, lean=lean))
         self._memorise = self._kernel(memory.memorise, remembering)
         # The decoder is small, and rounding there tips its choice between the readings of a click.
         self._decode = self._kernel(decoder.decode, decoder.read(checkpoint), rounded=False)
@@ -52,13 +57,20 @@ class Network:
         self._no_object = remembering.no_object
         self._mask_to_prompt = checkpoint.linear("mask_downsample")
 
+    @cached_property
+    def lean(self) -> Network:
+        """This network less its idle parts. Only the tiny model's are known, so a larger one stays whole."""
+        if self._is_lean or Hiera.of(self._weights) != encoder.TINY:
+            return self
+        return Network(self._weights, self.precision, lean=True)
+
     def encode(self, picture: np.ndarray) -> Encoding:
         """The features of an (H, W, 3) uint8 RGB window, for any number of objects."""
         if picture.dtype != np.uint8 or picture.ndim != 3 or picture.shape[2] != 3:
             raise ValueError(f"the network takes (H, W, 3) uint8, not {picture.shape} {picture.dtype}")
         if any(side % SIZE_STEP or not side for side in picture.shape[:2]):
             raise ValueError(f"window sides must be multiples of {SIZE_STEP}, not {picture.shape[:2]}")
-        return self._encode(picture)
+        return Encoding(*self._encode(picture))
 
     def recall(
         self,
@@ -118,7 +130,7 @@ class Network:
         mask = mask.astype(np.float32)
         if pointer is None:
             pointer = self._pointer(encoding, mask)
-        features, kept = jax.device_get(self._memorise(encoding.plain, mask, pointer))
+        features, kept = self._memorise(encoding.plain, mask, pointer)
         return Memory(features, kept, np.array(True))
 
     def _kernel(

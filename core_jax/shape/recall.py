@@ -32,8 +32,8 @@ class Attention(NamedTuple):
 
 
 class Layer(NamedTuple):
-    within_picture: Attention
-    to_memories: Attention
+    within_picture: Attention | None
+    to_memories: Attention | None
     norm: Norm
     perceptron: tuple[Linear, ...]
 
@@ -55,9 +55,14 @@ class Bank(NamedTuple):
     turn: tuple[Array, Array]
 
 
-def read(checkpoint: Checkpoint) -> Weights:
+def read(checkpoint: Checkpoint, *, lean: bool = False) -> Weights:
+    """If `lean`, the first layer does not attend within the picture, nor the last two to the memories."""
+    layers = [_read_layer(checkpoint / f"memory_attention.layers.{i}") for i in range(4)]
+    if lean:
+        layers[0] = layers[0]._replace(within_picture=None)
+        layers[2:] = [layer._replace(to_memories=None) for layer in layers[2:]]
     return Weights(
-        tuple(_read_layer(checkpoint / f"memory_attention.layers.{i}") for i in range(4)),
+        tuple(layers),
         checkpoint.norm("memory_attention.layer_norm"),
         np.roll(checkpoint["memory_temporal_positional_encoding"][:, 0, 0], 1, axis=0),
         checkpoint.linear("temporal_positional_encoding_projection_layer"),
@@ -112,12 +117,13 @@ def _bank(weights: Weights, memories: list[Memory], ages: Array, distances: Arra
 
 @jax.jit
 def _layer(layer: Layer, x: Array, turn: tuple[Array, Array], bank: Bank) -> Array:
-    own, other = layer.within_picture, layer.to_memories
-    dtype = own.mix.weight.dtype
-    normal = own.norm(x, EPSILON)
-    queries, keys = positions.rotated(own.queries(normal), *turn), positions.rotated(own.keys(normal), *turn)
-    x += own.mix(attend(queries[None], keys[None], normal[None], dtype)[0])
-    queries = positions.rotated(other.queries(other.norm(x, EPSILON)), *turn)
-    keys = positions.rotated(other.keys(bank.keys), *bank.turn)
-    x += other.mix(attend(queries[None], keys[None], bank.values[None], dtype)[0])
+    dtype = layer.perceptron[0].weight.dtype
+    if (own := layer.within_picture) is not None:
+        normal = own.norm(x, EPSILON)
+        queries, keys = (positions.rotated(project(normal), *turn) for project in (own.queries, own.keys))
+        x += own.mix(attend(queries[None], keys[None], normal[None], dtype)[0])
+    if (other := layer.to_memories) is not None:
+        queries = positions.rotated(other.queries(other.norm(x, EPSILON)), *turn)
+        keys = positions.rotated(other.keys(bank.keys), *bank.turn)
+        x += other.mix(attend(queries[None], keys[None], bank.values[None], dtype)[0])
     return x + perceptron(layer.perceptron, layer.norm(x, EPSILON))

@@ -1,7 +1,8 @@
 """Runs the spans that have unfinished frames, side by side, and saves as it goes.
 
 The order of the steps follows from what is finished and from nothing else. Objects steer each other, so that
-is what makes resumed tracking equal to an unbroken run.
+is what makes resumed tracking equal to an unbroken run. Steps from one frame know nothing of each other, so
+other threads work on them ahead of their turn.
 """
 
 from __future__ import annotations
@@ -13,11 +14,13 @@ import heapq
 import logging
 import time
 from collections.abc import Callable, Generator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 
 import napari_fgbg
-from core_jax import Correction, Outline, Reason, Result, Span, SpanRun, Tracker
+from core_jax import Correction, Lookahead, Outline, Reason, Result, Span, SpanRun, Tracker, cores
 from napari_fgbg.project.parts import Parts
 from napari_fgbg.project.plan import Plan, PlannedSpan
 from napari_fgbg.project.request import Request
@@ -38,7 +41,11 @@ LONGEST_UNSAVED_SECONDS = 60.0
 """...but never for longer than this, or unsaved results would pile up on a slow disk."""
 STRIP = 128
 """Pixels. Objects take their turns along strips this high, so that neighbours share the network's work."""
+MOST_THREADS = 4
+STEPS_A_THREAD = 3
+"""So many steps wait for each thread, so that a long one leaves none idle."""
 
+Step = tuple[SpanRun, list[Result]]
 OnResult = Callable[[int, Result], None]
 Wanted = Callable[[Snapshot], dict[int, range]]
 """Gives, for each object, the frames that must be finished."""
@@ -50,6 +57,7 @@ class _Job:
 
     `run` is its state on `at`, once it is under way. `place` is the row and column where the object was last
     seen. `standing` has the results of the layers below that the present step has asked for.
+    `ahead` may have its next step under way.
     """
 
     span: PlannedSpan
@@ -60,12 +68,19 @@ class _Job:
     sweep: int = 0
     place: tuple[int, int] = (0, 0)
     standing: dict[int, tuple[Result, np.void]] = dataclasses.field(default_factory=dict)
+    ahead: Future[Step] | None = None
 
     @property
     def turn(self) -> tuple[int, ...]:
         """Forward spans, then backward; the one furthest behind first, so that they share caches."""
         step, (row, column) = self.span.step, self.place
         return self.sweep, -step, step * self.at, row // STRIP, column, self.span.number
+
+    @property
+    def is_independent(self) -> bool:
+        """Whether its next step reads only what is finished on frame `at`."""
+        span = self.span
+        return span.anchor is not None and not span.depth and (self.run is not None or span.hidden is None)
 
     @property
     def tag(self) -> str:
@@ -112,6 +127,8 @@ class Driver:
         self._unsaved: dict[int, _Job] = {}
         self._checkpoints: dict[int, Key] = {}
         self._done = self._total = 0
+        self._threads = min(cores(), MOST_THREADS)
+        self._pool = ThreadPoolExecutor(self._threads, "fgbg-ahead")
         self._save_at = time.monotonic() + SAVE_SECONDS
 
     def run(self) -> Generator[Progress, None, None]:
@@ -134,6 +151,7 @@ class Driver:
                 self._results.prune(now, for_undo=True)
                 self._neighbours.forget()
         finally:
+            self._pool.shutdown(cancel_futures=True)
             if not self._store.closed:
                 self._save()
 
@@ -157,6 +175,9 @@ class Driver:
 
     def _replan(self) -> None:
         """Queue the lowest layer that is unfinished, keeping the state of spans that an edit left alone."""
+        for job in self._queue:
+            if job.ahead is not None:
+                job.ahead.cancel()
         if self._epoch != self._results.epoch:
             self._running, self._unsaved = {}, {}
         self._epoch, self._snapshot = self._results.epoch, self._document.now
@@ -243,8 +264,11 @@ class Driver:
             self._keep(job, [Result.absent(frame, span.reason) for frame in frames.tolist()])
             return
         with self._trackers.using(self._snapshot) as tracker:
-            run = copy.copy(job.run or self._started(job, tracker))
-            results = run.advance()
+            level = self._level_with(job)
+            for each in level if len(level) > 1 else ():
+                each.ahead = each.ahead or self._pool.submit(self._step(each, tracker))
+            ahead, job.ahead = job.ahead, None
+            run, results = ahead.result() if ahead else self._step(job, tracker)()
         self._running.pop(span.key, None)
         shot, start = self._plan(span).shots.shot, int(span.frames[0])
         own = (r for r in results if shot[r.frame] == shot[start] and (r.frame - start) * span.step >= 0)
@@ -261,7 +285,24 @@ class Driver:
                 del self._unsaved[span.key]
                 self._stage_checkpoint(span.key, None)
 
-    def _started(self, job: _Job, tracker: Tracker) -> SpanRun:
+    def _level_with(self, job: _Job) -> list[_Job]:
+        """A job and the next few in turn whose steps may be taken at the same time as its own."""
+        # A user's shape stack may not be safe to read from threads.
+        if not job.is_independent or self._trackers.shape is not None:
+            return [job]
+        following = heapq.nsmallest(STEPS_A_THREAD * self._threads, self._queue)
+        return [job, *(each for each in following if each.turn[:3] == job.turn[:3] and each.is_independent)]
+
+    def _step(self, job: _Job, tracker: Tracker) -> Callable[[], Step]:
+        """What takes a job's next step, on any thread."""
+        run = partial(copy.copy, job.run) if job.run else self._starting(job, tracker)
+
+        def step() -> Step:
+            return (going := run()), going.advance()
+
+        return step
+
+    def _starting(self, job: _Job, tracker: Tracker) -> Callable[[], SpanRun]:
         planned, snapshot = job.span, self._snapshot
         anchor, far, first = (
             mark and self._trackers.anchor(snapshot, planned.number, mark)
@@ -278,6 +319,7 @@ class Driver:
             hidden=planned.hidden,
             shots=self._plan(planned).shots,
             others=self._neighbours.others(planned.number),
+            lookahead=Lookahead(self._pool),
         )
         if planned.depth:
             from core_jax.fused import CorrectionTracker
@@ -292,7 +334,7 @@ class Driver:
             *(planned.number, "correcting" if planned.depth else "tracking", anchor.frame, job.goal),
             f", resumed on {job.at}" if state else "",
         )
-        return SpanRun(tracker, span, state[0] if state else None)
+        return partial(SpanRun, tracker, span, state[0] if state else None)
 
     def _standing(self, job: _Job) -> Callable[[int], Result]:
         span, plan, asked = job.span, self._plan(job.span), job.standing

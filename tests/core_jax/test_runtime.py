@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from core_jax.fused.refiner import CUES, layer_shapes, log_odds
-from core_jax.runtime import Kernel
-from core_jax.runtime.graph import Graph
+from core_jax.runtime import Kernel, cache
+from core_jax.runtime.graph import Graph, Weights
 from core_jax.shape.layers import Linear, Norm, attend, chosen, convolve, filtered, gelu, perceptron
 
 
@@ -59,11 +59,54 @@ def test_large_layers_are_rounded_and_small_ones_are_not():
 
 
 def test_rounded_weights_cannot_overflow_the_16_bit_sums_of_avx2():
-    graph = Graph(rounded := {})
+    graph = Graph(rounded=True)
     function, weights, x = CASES["perceptron"]
-    graph.call(jax.make_jaxpr(function)(weights, x), [*jax.tree.leaves(weights), graph.input(x)])
+    leaves = jax.tree.leaves(weights)
+    outputs = graph.call(jax.make_jaxpr(function)(weights, x), [*map(graph.weight, leaves), graph.input(x)])
+    rounded = [array for array in Weights(leaves).of(graph.model(outputs)).values() if array.dtype == np.int8]
     assert len(rounded) == 2
-    assert all(2 * 255 * np.abs(matrix.astype(int)).max() < 2**15 for matrix, _ in rounded.values())
+    assert all(2 * 255 * np.abs(matrix.astype(int)).max() < 2**15 for matrix in rounded)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    before = jax.config.jax_compilation_cache_dir
+    jax.config.update("jax_compilation_cache_dir", str(tmp_path / "compiled"))
+    yield tmp_path / "compiled"
+    jax.config.update("jax_compilation_cache_dir", before)
+
+
+def test_a_kept_graph_serves_other_weights_without_tracing(folder, monkeypatch):
+    x, other = normal(600, 128), jax.tree.map(np.negative, LAYERS)
+    expected = Kernel(lambda *given: perceptron(*given), other, rounded=True)(x)
+    assert not folder.exists(), "a function from elsewhere may change unseen"
+    Kernel(perceptron, LAYERS, rounded=True)(x)
+    monkeypatch.setattr(jax, "make_jaxpr", None)
+    np.testing.assert_array_equal(Kernel(perceptron, other, rounded=True)(x), expected)
+
+
+def test_each_shape_precision_and_version_of_the_code_has_its_own_graph(folder, monkeypatch):
+    for rows, rounded in ((2, False), (2, False), (3, False), (2, True)):
+        Kernel(perceptron, LAYERS, rounded=rounded)(normal(rows, 128))
+    monkeypatch.setattr(cache, "_code", lambda: b"edited")
+    Kernel(perceptron, LAYERS)(normal(2, 128))
+    assert len(list(folder.glob("graph-*"))) == 4
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda _: b"", lambda data: data[:-9], lambda data: data[:40] + data[50:]]
+)
+def test_a_damaged_graph_is_written_again(folder, damage):
+    expected = Kernel(perceptron, LAYERS)(normal(2, 128))
+    (path,) = folder.glob("graph-*")
+    path.write_bytes(damage(path.read_bytes()))
+    np.testing.assert_array_equal(Kernel(perceptron, LAYERS)(normal(2, 128)), expected)
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(folder):
+    folder.write_text("a file is in the way")
+    x = normal(2, 128)
+    np.testing.assert_allclose(Kernel(perceptron, LAYERS)(x), perceptron(LAYERS, x), atol=2e-5)
 
 
 def test_a_primitive_with_no_onnx_form_is_named():

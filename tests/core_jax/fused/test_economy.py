@@ -1,9 +1,11 @@
 """The network is run no more, and no larger, than the footage needs."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
-from core_jax import Box
+from core_jax import Box, Lookahead, Outline, follow
 from core_jax.fused import AutoSettings
 from core_jax.fused.detector import CALM_ZOOM, Detector
 from core_jax.shape import Network
@@ -39,3 +41,27 @@ def test_the_window_has_the_size_that_its_object_needs():
     small, usual, large = (Box(0, 0, side, side) for side in (128, 400, 900))
     sides = [detector.side(small, CALM_ZOOM), *map(detector.side, (small, usual, large))]
     assert sides == [224, 320, 384, 512]
+
+
+@pytest.mark.network
+@pytest.mark.parametrize("method", ["auto"])
+def test_looking_ahead_changes_no_mask_even_when_a_neighbour_turns_up(run):
+    frames, labels = discs([line((80, 40), (80, 150), 24), line((80, 230), (80, 170), 24)])
+    done = run(frames, labels)
+    span = done.span._replace(
+        others=lambda frame, _: [Outline.from_mask(labels[frame + 3] == 1)] if 10 < frame < 20 else []
+    )
+    submitted = []
+
+    class Pool(ThreadPoolExecutor):
+        def submit(self, work):
+            submitted.append(super().submit(work))
+            return submitted[-1]
+
+    with Pool() as pool:
+        plain, ahead = (
+            [(result.outline.key, result.confidence) for result in follow(done.tracker, each)]
+            for each in (span, span._replace(lookahead=Lookahead(pool)))
+        )
+    assert submitted
+    assert ahead == plain != [(result.outline.key, result.confidence) for result in done.results.values()]

@@ -2,6 +2,7 @@
 
 import functools
 
+import jax
 import numpy as np
 import pytest
 
@@ -99,3 +100,17 @@ def test_bad_input_is_refused_with_its_value(network, first):
     ]:
         with pytest.raises(ValueError, match=quoted):
             call(*arguments)
+
+
+def test_the_lean_network_finds_nearly_the_same_object(network):
+    def found(each):
+        memory = each.remember(each.encode(PICTURES[0]), MASK)
+        return each.decode(each.recall(each.encode(PICTURES[7]), [memory], [0])).enlarged() > 0
+
+    assert 0.9 < overlap(found(network.lean), found(network)) < 1
+
+
+def test_a_memory_stays_on_the_device(networks):
+    network = networks("float32")
+    memory = network.remember(network.encode(PICTURES[0]), MASK)
+    assert isinstance(memory.features, jax.Array)

@@ -9,15 +9,23 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from core_jax import Box, Result
 from napari_fgbg import FgbgError, Project
 from napari_fgbg.project import driver
-from tests.wanderer import Wanderer, disc, footage, marked, stack, where
+from tests.wanderer import SIZE, Wanderer, disc, footage, marked, stack, where
 
 
 def unbroken(**options):
     with marked(**options) as project:
         project.track()
         return stack(project)
+
+
+def turns(project, **options):
+    """The object and frame of each result, in the order in which they are kept."""
+    kept = []
+    list(project.tracking(on_result=lambda number, result: kept.append((number, result.frame)), **options))
+    return kept
 
 
 def take(steps, count):
@@ -73,23 +81,45 @@ def test_tracking_covers_what_was_asked_and_counts_it(options, finished):
         assert (progress[0], progress[-1]) == ((0, len(reported)), (len(reported), len(reported)))
 
 
-def test_objects_advance_together_but_only_so_many_at_once(spans, monkeypatch):
+def test_objects_advance_together_but_only_so_many_at_once(monkeypatch):
     monkeypatch.setattr(driver, "MAX_RUNNING", 2)
     with marked(at=()) as project:
         for number in (1, *(project.add_object() for _ in range(3))):
             project.set_mask(number, 0, disc(20, 10 * number))
-        project.track()
-    expected = [(n, frame) for pair in ((1, 2), (3, 4)) for frame in range(0, 23, 3) for n in pair]
-    assert [(span.seed, frame) for span, frame in spans] == expected
+        firsts = [(number, frame) for number, frame in turns(project) if frame % 3 == 1]
+    assert firsts == [(n, frame) for pair in ((1, 2), (3, 4)) for frame in range(1, 24, 3) for n in pair]
 
 
-def test_neighbours_take_their_turns_one_after_another(spans, monkeypatch):
+def test_neighbours_take_their_turns_one_after_another(monkeypatch):
     monkeypatch.setattr(driver, "STRIP", 24)
     with marked(at=()) as project:
         for place in [(40, 50), (8, 10), (40, 10), (8, 50)]:
             project.set_mask(project.add_object(), 0, disc(*place, 4))
-        project.track(frames=range(4))
-    assert [span.seed for span, _ in spans] == [3, 5, 4, 2]
+        assert [number for number, _ in turns(project, frames=range(2))] == [3, 5, 4, 2]
+
+
+def test_steps_from_one_frame_are_taken_at_once_and_each_sees_the_others_finished_up_to_there(monkeypatch):
+    meeting, step, seen = threading.Barrier(2, timeout=60), Wanderer.step, []
+
+    def meet(self, span, state):
+        meeting.wait()
+        state_after, results = step(self, span, state)
+        seen.append(len(span.others(state.frame, Box(0, 0, *SIZE))))
+        return state_after, [Result.judged(result.frame, span.anchor.outline, 1.0) for result in results]
+
+    monkeypatch.setattr(driver, "cores", lambda: 2)
+    monkeypatch.setattr(Wanderer, "step", meet)
+    with marked(at=(0,)) as project:
+        project.set_mask(project.add_object(), 0, disc(30, 50))
+        project.track()
+    assert seen == [1] * 16
+
+
+def test_no_thread_outlives_tracking_that_is_stopped():
+    with marked(at=(0,)) as project:
+        project.set_mask(project.add_object(), 0, disc(30, 50))
+        assert take(project.tracking(), 4)[-1].done
+        assert not [thread for thread in threading.enumerate() if thread.name.startswith("fgbg-ahead")]
 
 
 def test_results_are_saved_every_minute_however_slow_the_disk(tmp_path, monkeypatch):

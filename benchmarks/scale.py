@@ -29,6 +29,7 @@ from core_jax.image.metrics import overlap
 PARTS = {
     "start": "standard",
     "long": "standard",
+    "real": "standard",
     "sizes": "standard",
     "objects": "standard",
     "longest": "draft",
@@ -149,6 +150,16 @@ class Bench:
             )
         yield from self._returns(clips[1], tracked[1])
 
+    def real(self) -> Iterator[Row]:
+        """Nothing without `--movie`."""
+        movie, count, runs = self._options.movie, self._options.movie_frames, []
+        for frames in (START_FRAMES, START_FRAMES, count, 10 * count) if movie else ():
+            clip = scale_clips.swung(self._cache, movie, max(frames, count))
+            runs.append((frames, *self._track(clip, frames, ("--box", self._options.box))))
+        tracked = [Run(*run, start=runs[1][1]) for run in runs[2:]]
+        for run in tracked:
+            yield from compared(f"{run.frames:,} frames", run, tracked[0], memory_aim="ratio up to 1.1")
+
     def longest(self) -> Iterator[Row]:
         clip = scale_clips.looped(self._cache, self._options.period, LONGEST_LOOPS)
         run = self._run(clip, self._options.period * LONGEST_LOOPS, Cost(0, 0, 0, 0))
@@ -230,12 +241,17 @@ def main() -> None:
     parser.add_argument("--method", default="auto", help="the tracker")
     parser.add_argument("--quality", help="its quality, in place of each part's own")
     parser.add_argument("--format", default="png", help="long: what to export")
+    parser.add_argument("--movie", type=Path, help="real: a movie, which is played forth and back")
+    parser.add_argument("--box", help="real: X,Y,W,H around an object on its first frame")
+    parser.add_argument("--movie-frames", type=int, default=150, help="real: frames of the shorter run")
     parser.add_argument("--period", type=int, default=100, help="frames in a loop; clips have 3, 30 and 100")
     parser.add_argument("--frames", type=int, default=60, help="start, sizes: frames of the shot, 4 to 60")
     parser.add_argument("--heights", nargs="+", type=int, default=[480, 1080, 2160], help="sizes: to compare")
     parser.add_argument("--cells", nargs="+", type=int, default=[30, 100, 300], help="objects: up to 300")
     parser.add_argument("--cell-frames", type=int, default=7, help="objects: frames, 3 or more")
     options = parser.parse_args()
+    if bool(options.movie) != bool(options.box):
+        parser.error("--movie and --box go together")
     for part in options.parts:
         quality = options.quality or PARTS[part]
         print(f"\n### {part} ({options.method}, {quality})\n")

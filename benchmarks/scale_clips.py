@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import shutil
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
@@ -49,6 +50,11 @@ def looped(cache: Path, period: int, loops: int) -> Rendered:
     return _kept(cache / f"loop-{period}x{loops}", _repeat, loop, loops)
 
 
+def swung(cache: Path, movie: Path, frames: int) -> Rendered:
+    """A real movie, played forth and back for so many frames. It has no truth."""
+    return _kept(cache / f"{movie.stem}-{frames}", _swing, movie, frames)
+
+
 def _kept(folder: Path, make: Callable[..., None], *arguments: object) -> Rendered:
     """Made in another process, since a command's peak memory counts that of the process that started it."""
     if not folder.exists():
@@ -67,6 +73,14 @@ def _render(clip: Rendered, height: int, times: Iterable[int]) -> None:
     scene = Shot(SCENE, height)
     exposed = functools.lru_cache(maxsize=len(scene) * (height <= 480))(scene.__getitem__)
     _write(clip, scene.size, ((seen.picture, seen.labels == 1) for seen in map(exposed, times)))
+
+
+def _swing(clip: Rendered, movie: Path, frames: int) -> None:
+    from napari_fgbg import open_clip
+
+    with open_clip(movie) as source:
+        order = itertools.cycle([*range(len(source)), *range(len(source) - 2, 0, -1)])
+        _write(clip, source.frame_size, ((source.picture(next(order)), None) for _ in range(frames)))
 
 
 def _culture(clip: Rendered, frames: int) -> None:
@@ -88,8 +102,10 @@ def _culture(clip: Rendered, frames: int) -> None:
     _write(clip, size, map(exposed, range(frames)))
 
 
-def _write(clip: Rendered, size: tuple[int, int], frames: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
-    """From each frame's RGB picture and labels."""
+def _write(
+    clip: Rendered, size: tuple[int, int], frames: Iterable[tuple[np.ndarray, np.ndarray | None]]
+) -> None:
+    """From each frame's RGB picture, and its labels if they are known."""
     import av
 
     from sample_videos.render import BT709
@@ -102,7 +118,8 @@ def _write(clip: Rendered, size: tuple[int, int], frames: Iterable[tuple[np.ndar
             frame = av.VideoFrame.from_ndarray(picture, "rgb24")
             frame = frame.reformat(format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG")
             container.mux(stream.encode(frame))
-            Image.fromarray(labels).save(clip.truth(index), compress_level=1)
+            if labels is not None:
+                Image.fromarray(labels).save(clip.truth(index), compress_level=1)
         container.mux(stream.encode())
 
 

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load_file
+from safetensors import SafetensorError, safe_open
 
 from napari_fgbg.errors import FgbgError
 
@@ -20,8 +19,7 @@ FILE_NAME = "model.safetensors"
 FILE_BYTES = 155_908_064
 FILE_SHA256 = "48c14467e5cf9e51870511feb72c89688e82dd74523142c0538b663e193ac2a7"
 LAYOUT_DIGESTS = ("14bb776ad3dbbc83", "5faf4c674043301f", "054759a21b410d7d")
-"""Of the names and shapes of the arrays in SAM 2.1 tiny, small and base-plus."""
-"""`_layout_digest` of that file. Fine-tuned weights of the same architecture have it too."""
+"""Of the names and shapes of the arrays in SAM 2.1 tiny, small and base-plus, fine-tuned or not."""
 ANSWER_SECONDS = 10.0
 """A hub that is silent for this long counts as out of reach."""
 
@@ -40,7 +38,9 @@ def load_weights(folder: Path | None = None) -> dict[str, np.ndarray]:
     path = weights_file(folder)
     remedy = "delete it to download it again" if folder is None else f"use the {FILE_NAME} of {REPOSITORY}"
     try:
-        weights = load_file(path)
+        # Arrays are read one by one, since no other thread runs during a read.
+        with safe_open(path, "numpy") as file:
+            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (SafetensorError, OSError, TypeError) as error:
         raise FgbgError(f"The weights in '{path.resolve()}' cannot be read ({error}): {remedy}.") from error
     if _layout_digest(weights) not in LAYOUT_DIGESTS:

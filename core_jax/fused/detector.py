@@ -34,7 +34,7 @@ MOST_GROWTHS = 2
 MOST_ZOOM, CALM_ZOOM = 2.5, 1.75
 """The network needs no more than this many pixels to one of the frame's, and fewer where nothing happens."""
 MOST_REDUCTION = 1.5
-ENCODING_BYTES = 128 * 2**20
+ENCODING_BYTES = 64 * 2**20
 ANCHOR_BYTES = 256 * 2**20
 
 Barred = Callable[["Detection"], np.ndarray]

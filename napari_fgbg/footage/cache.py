@@ -14,7 +14,7 @@ from cachetools import LRUCache
 
 from napari_fgbg.footage.source import Source
 
-MOST_FRAMES = 192
+MOST_FRAMES = 96
 """Small frames stop here, short of the budget, so that a long clip takes no more memory than a short one."""
 FEWEST_FRAMES = 3
 AHEAD = 16

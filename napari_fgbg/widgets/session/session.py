@@ -213,13 +213,11 @@ class Session(QObject):
         """
         number, frame, stop = self.current, self.frame, self._stop
         self._highest = max(self._highest, number)
-        # A first gesture loads the method. Tracking already keeps the collections brief.
-        collections = _brief_collections() if segments and not self.is_tracking else contextlib.nullcontext()
 
         def work() -> None:
             if segments:
                 DOWNLOAD.wait(self.project, stop)
-            with collections, self.project.together():
+            with self.project.together():
                 self.ensure_objects([number])
                 if not self.project.objects[number].visible:
                     self.project.update_object(number, visible=True)

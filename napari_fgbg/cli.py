@@ -10,7 +10,7 @@ from typer.core import TyperCommand
 
 import napari_fgbg
 from napari_fgbg.errors import FgbgError
-from napari_fgbg.process import is_verbose, logged, stoppable
+from napari_fgbg.process import collect_rarely, is_verbose, logged, stoppable
 
 BAD_INPUT = 2
 
@@ -103,6 +103,7 @@ def fgbg(
 
     prepare_jax()
     if context.invoked_subcommand != "view":
+        collect_rarely()
         context.with_resource(stoppable())
 
 

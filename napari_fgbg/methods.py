@@ -108,7 +108,7 @@ METHODS: Mapping[str, Method] = {
     "auto": Method(
         _auto_settings,
         _auto,
-        2,
+        3,
         lambda _: True,
         uses_first_mark=True,
         has_qualities=True,

@@ -1,8 +1,9 @@
-"""What a command sets for its whole process: signal handlers and logging. Imports nothing heavy."""
+"""What a command sets for its whole process, such as signal handlers and logging. Imports nothing heavy."""
 
 from __future__ import annotations
 
 import contextlib
+import gc
 import logging
 import signal
 from collections.abc import Iterator
@@ -10,6 +11,12 @@ from collections.abc import Iterator
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
 """Sent by job schedulers and `timeout`, by a terminal that closes, and by Ctrl-Break on Windows."""
 LOGGERS = ("core_jax", "napari_fgbg")
+NEW_OBJECTS = 50_000
+
+
+def collect_rarely() -> None:
+    """Importing JAX makes a great many objects, and looking them over as they come slows every start."""
+    gc.set_threshold(NEW_OBJECTS)
 
 
 @contextlib.contextmanager

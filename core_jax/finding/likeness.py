@@ -118,12 +118,9 @@ class LikenessFinder:
         return [
             each
             for each in self._candidates(picture, known)
-            if each.score >= (CONVINCING if self._is_whole(each.region) else CONVINCING_CUT)
+            if each.score >= (CONVINCING_CUT if each.region.box.at_edge(self._frame, 1) else CONVINCING)
             or (self._colours @ _colours(picture, each.region)).max() >= SAME_COLOURS
         ]
-
-    def _is_whole(self, region: Region) -> bool:
-        return (around := region.box.padded(1)).within(self._frame) == around
 
     def _candidates(self, picture: np.ndarray, known: Sequence[Region]) -> list[Candidate]:
         """The best answers that do not overlap."""

@@ -12,7 +12,7 @@ import numpy as np
 from core_jax.contracts.prompt import Prompt
 from core_jax.contracts.result import DOUBTFUL_BELOW, Reason, Result
 from core_jax.contracts.span import Anchor, Frames, Span, Tracker
-from core_jax.fused.cues import REASONS, Cues, Trail, at_edge, cues_of
+from core_jax.fused.cues import REASONS, Cues, Trail, cues_of
 from core_jax.fused.identity import Identity, identify_by_matching
 from core_jax.fused.locate import Silhouette
 from core_jax.image.outline import Outline
@@ -109,7 +109,7 @@ class JudgedTracker:
         last = state.trail.outline
         if result.reason is Reason.GARBAGE:
             reason: Reason = result.reason
-        elif at_edge(last.box, self._frames(result.frame).shape, 0.1 * last.box.area**0.5 + 2):
+        elif last.box.at_edge(self._frames(result.frame).shape, 0.1 * last.box.area**0.5 + 2):
             reason = Reason.LEFT
         elif last.area < DWINDLED * state.usual_area or (
             span.hidden is not None and state.trail.frame == span.anchor.frame

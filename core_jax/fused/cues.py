@@ -124,7 +124,7 @@ def cues_of(frames: Frames, trail: Trail, result: Result, *, resumed: bool) -> t
         window = target.box
     sudden = max(sudden, FADING * trail.sudden)
     ratio = np.log(outline.area / trail.area)
-    cut_off = at_edge(box, picture.shape)
+    cut_off = box.at_edge(picture.shape)
     cues = Cues(
         unclear=float(-np.log(max(result.confidence, 0.02))),
         unlike=max(1 - likeness(colours_of(picture, Silhouette.of(outline)), trail.colours), 0) ** 0.5,
@@ -136,8 +136,3 @@ def cues_of(frames: Frames, trail: Trail, result: Result, *, resumed: bool) -> t
     return trail._replace(
         frame=result.frame, outline=outline, lost=lost, window=window, sudden=sudden, gained=gained
     ), cues
-
-
-def at_edge(box: Box, frame: tuple[int, ...], margin: float = 2.0) -> bool:
-    """Whether a box comes within a margin of a frame's edge."""
-    return min(box.top, box.left, frame[0] - box.bottom, frame[1] - box.right) < margin

@@ -11,6 +11,7 @@ import numpy as np
 
 from core_jax.contracts.span import Frames
 from core_jax.fused.detector import Detection, Detector, MemoryBank
+from core_jax.fused.likeness import colours_of, likeness
 from core_jax.fused.locate import Silhouette, matched_move, matched_path
 from core_jax.image.outline import Outline, signed_distance
 from core_jax.image.window import Box, Patch
@@ -31,6 +32,10 @@ else of the kind, the network takes the object for it."""
 MOST_HOPS = 5
 """A find is followed back along at most this many routes."""
 MOST_LINKS = 16
+MUCH = 1 / 3
+"""A stranger's mask may have taken in the object, so only a thing with this share of it is that stranger."""
+FARTHER, UNLIKE = 3.0, 0.1
+"""Colours are clearly nearer to one thing's if they are so many times as far, and so far, from another's."""
 STEADY = 22.0**2
 """Mean squared levels within which a thing matches itself from one frame to another."""
 
@@ -82,10 +87,14 @@ def identify(detector: Detector, find: Detection, known: History, hops: Iterable
         # The network answers with something even where the find was out of sight. That does not lead back.
         if not _same(followed(detector, thing, route[::-1], later), later):
             break
-        if verdict and verdict.identity is not Identity.UNKNOWN:
+        if not verdict or verdict.identity is Identity.UNKNOWN:
+            strange = any(_same(thing, each) and thing.area > MUCH * each.area for each in known.strangers)
+            verdict = Verdict(Identity.OTHER) if strange else None
+        # It may also slip onto a stranger that goes out of sight where the find came into it.
+        if verdict and verdict.identity is Identity.OTHER and is_liker(detector, find, known.whole, thing):
+            break
+        if verdict:
             return verdict
-        if any(_same(thing, stranger) for stranger in known.strangers):
-            return Verdict(Identity.OTHER)
     if find.area > MOST_GROWTH * known.whole.area:
         return Verdict(Identity.UNKNOWN)
     return Verdict(identify_on_whole_frame(detector, find, known.whole))
@@ -109,6 +118,17 @@ def followed(detector: Detector, thing: Detection, route: Sequence[int], seen: D
     if seen.frame == route[-1] and expected.intersection(seen.logits.box).area > 0.9 * expected.area:
         return detector.detect(route[-1], seen.logits.box, expected, bank)
     return detector.look(route[-1], expected, bank)
+
+
+def alikeness(detector: Detector, *pair: Detection) -> float:
+    """The `likeness` of two detections' colours."""
+    return likeness(*(colours_of(detector.frames(each.frame), each.silhouette) for each in pair))
+
+
+def is_liker(detector: Detector, find: Detection, one: Detection, other: Detection) -> bool:
+    """Whether a find's colours are clearly nearer to those of one thing than to another's."""
+    near, far = (1 - alikeness(detector, find, each) for each in (one, other))
+    return far > max(FARTHER * near, UNLIKE)
 
 
 def _same(one: Detection, other: Detection) -> bool:

@@ -9,10 +9,9 @@ from itertools import islice, pairwise
 import numpy as np
 
 from core_jax.contracts.span import Span
-from core_jax.fused.cues import at_edge
 from core_jax.fused.detector import Detection, Detector, MemoryBank, PlacedMemory
-from core_jax.fused.identity import Identity
-from core_jax.fused.interval import CONTINUOUS, STEADY_AREA, Interval
+from core_jax.fused.identity import Identity, is_liker
+from core_jax.fused.interval import CONTINUOUS, Interval
 from core_jax.fused.keyframe_state import (
     STRANGERS,
     WHOLE,
@@ -87,9 +86,8 @@ class KeyframeSearch:
         state, end = self._state, len(self._route) - 1
         last, frame = state.last.detection, self._route[end]
         looked = last.frame - self._span.direction * state.last.held
-        if state.last.proven and all(
-            unchanged(self._frames(looked), self._frames(at), last.logits.box) for at in self._route[1:]
-        ):
+        later = map(self._frames, self._route[1:])
+        if state.last.proven and unchanged(self._frames(looked), later, last.logits.box):
             return Keyframe(last._replace(frame=frame), state.last.memory, held=abs(frame - looked))
         expected, calm = last.box.shifted(*self._path[end].tolist()), state.gap > self._settings.gaps[0]
         detection = self._look(end, expected, state.recent, calm=calm)
@@ -141,12 +139,16 @@ class KeyframeSearch:
         if astray:
             boxed = self._detector.boxed(frame, self._detector.window(expected, frame), course.box)
             return boxed.without(barred(boxed))
-        if detection.quality < SURE:
-            # A faint mask makes a faint memory, and that a fainter mask. A box gives the same shape firmly.
-            boxed = self._detector.boxed(frame, detection.logits.box, detection.core, detection.side)
-            if boxed.quality > SURE and 1 / GROWN < boxed.area / detection.area < GROWN:
-                return boxed.without(barred(boxed))
-        return detection
+        if detection.quality >= SURE:
+            return detection
+        # A faint mask makes a faint memory, and that a fainter mask. A box gives the same shape firmly.
+        firm = self._confirmed(detection, detection.core, detection.area, detection.side)
+        return firm.without(barred(firm)) if firm else detection
+
+    def _confirmed(self, find: Detection, box: Box, area: float, side: int = 0) -> Detection | None:
+        """What fills a box in a find's window, if the network is sure of it and it has about that area."""
+        boxed = self._detector.boxed(find.frame, find.logits.box, box, side)
+        return boxed if boxed.quality > SURE and 1 / GROWN < boxed.area / area < GROWN else None
 
     def _bisected(self, start: Keyframe, end: Keyframe) -> list[Keyframe]:
         """The keyframes after `start`, up to `end`."""
@@ -187,7 +189,8 @@ class KeyframeSearch:
     def _unless_stranger(self, keyframes: list[Keyframe]) -> list[Keyframe]:
         """The keyframes that lead up to an unproven return; absences, if their first is something else.
 
-        It is nearer to where the object was last seen, and so more easily followed back.
+        It is nearer to where the object was last seen, and so more easily followed back. If the return
+        looks far more like the object than like that thing, it is kept alone.
         """
         state, found = self._state, [keyframe.detection for keyframe in keyframes if keyframe.detection.found]
         if state.last.detection.found or keyframes[-1].proven or len(found) < 2:
@@ -195,6 +198,8 @@ class KeyframeSearch:
         first = next(find for find in found if find.area > WHOLE * found[-1].area)
         if self._seeker.verdict(first, state.seen, state.whole).identity is not Identity.OTHER:
             return keyframes
+        if is_liker(self._detector, found[-1], state.whole.detection, first):
+            return keyframes[-1:]
         self._seeker.strangers.insert(0, found[-1])
         return [self._keyframe(Detection.nothing(self._stops[0]))]
 
@@ -249,11 +254,10 @@ class KeyframeSearch:
         a, b, step = before.detection, keyframe.detection, self._step_of(keyframe)
         if step > self._step_of(before) + 1 or b.area < max(SUDDEN * a.area, GROWN * whole.detection.area):
             return None
-        if at_edge(a.box, self._frames(a.frame).shape):
+        if a.box.at_edge(self._frames(a.frame).shape):
             return None
-        own = self._detector.boxed(b.frame, b.logits.box, self._expected(a, step))
-        same = own.quality > SURE and STEADY_AREA < own.area / a.area < GROWN
-        return self._keyframe(own)._replace(agreement=CONTINUOUS) if same else None
+        own = self._confirmed(b, self._expected(a, step), a.area)
+        return own and self._keyframe(own)._replace(agreement=CONTINUOUS)
 
     def _parted(self, seen: Detection, merged: Keyframe, stranger: Outline) -> Keyframe | None:
         """A keyframe less what lay beside the object when it was last seen; None if little is left."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -96,10 +96,14 @@ def matched_move(before: np.ndarray, after: np.ndarray, shape: Silhouette, expec
     return Move(expected + offsets[:, row, column] * step, float(errors[row, column]))
 
 
-def unchanged(before: np.ndarray, after: np.ndarray, window: Box) -> bool:
-    """Whether two frames show the same in a window, but for grain."""
-    early, late = (sample(frame, window, (STILL_GRID, STILL_GRID)) for frame in (before, after))
-    return bool(cv2.absdiff(*(cv2.blur(picture, (3, 3)) for picture in (early, late))).max() <= STILL_LEVELS)
+def unchanged(before: np.ndarray, later: Iterable[np.ndarray], window: Box) -> bool:
+    """Whether some frames all show the same in a window as one before them, but for grain."""
+
+    def seen(frame: np.ndarray) -> np.ndarray:
+        return cv2.blur(sample(frame, window, (STILL_GRID, STILL_GRID)), (3, 3))
+
+    first = seen(before)
+    return all(cv2.absdiff(first, seen(frame)).max() <= STILL_LEVELS for frame in later)
 
 
 def matched_path(frames: Frames, route: Sequence[int], shape: Silhouette) -> np.ndarray:

@@ -30,6 +30,8 @@ SIZE_BONUS = 0.8
 """A lone click or box mostly means a whole thing. The largest candidate gains this over a speck."""
 BOX_FIT = 1.0
 """What a candidate gains if the box around it is the user's."""
+KEEPING = 1.0
+"""What a candidate gains for holding all of a thing that its window had cut off."""
 
 
 class Prompter:
@@ -115,7 +117,11 @@ class Prompter:
         local = None if box is None else box.seen_from(window, detector.size)
         encoding = detector.encode(frame, window)
         prediction = detector.network.decode(encoding, clicks_in(clicks, window, detector.size), local, prior)
-        return _best(prediction, frame, window, clicks, _fitness(prediction, window, box, len(clicks)))
+        bonuses = _fitness(prediction, window, box, len(clicks))
+        if prior is not None and box is None and len(clicks) == 1:
+            # The same click is asked again in a wider window to find the rest of its thing, and not a part.
+            bonuses += KEEPING * (prediction.logits > 0)[:, prior > 0].sum(1) / max(int(np.sum(prior > 0)), 1)
+        return _best(prediction, frame, window, clicks, bonuses)
 
     def _settled(self, detection: Detection) -> Outline:
         if not detection.found:

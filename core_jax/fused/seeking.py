@@ -7,9 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from core_jax.contracts.span import Span
 from core_jax.fused.detector import Barred, Detection, Detector, MemoryBank
-from core_jax.fused.identity import History, Identity, Verdict, identify
+from core_jax.fused.identity import History, Identity, Verdict, alikeness, identify
 from core_jax.fused.keyframe_state import Keyframe, routes_of
-from core_jax.fused.likeness import colours_of, likeness
 from core_jax.fused.search import places_like
 from core_jax.fused.settings import AutoSettings
 from core_jax.image.window import Box, Patch, sample
@@ -71,15 +70,10 @@ class Seeker:
             if (
                 identity is not Identity.OTHER
                 and not best.detection.found
-                and self._alike(find, whole.detection)
+                and alikeness(self._detector, find, whole.detection) > ALIKE
             ):
                 best = Keyframe.of(self._detector, find)._replace(proven=False, identified=True)
         return best
-
-    def _alike(self, *detections: Detection) -> bool:
-        return (
-            likeness(*(colours_of(self._detector.frames(d.frame), d.silhouette) for d in detections)) > ALIKE
-        )
 
     def _places(self, frame: int, whole: Keyframe, tried: list[Detection]) -> Iterator[Box]:
         """Where the network sees the object, with the finds so far painted over; then the particles."""

@@ -72,6 +72,10 @@ class Box(NamedTuple):
         """The whole pixels of this box that lie in a frame of the given shape; perhaps none."""
         return self.whole().intersection(Box(0, 0, frame[0], frame[1]))
 
+    def at_edge(self, frame: tuple[int, ...], margin: float = 2.0) -> bool:
+        """Whether this box comes within a margin of the edge of a frame of the given shape."""
+        return min(self.top, self.left, frame[0] - self.bottom, frame[1] - self.right) < margin
+
     def overlap(self, other: Box) -> float:
         """Intersection over union."""
         shared = self.intersection(other).area

@@ -51,10 +51,18 @@ def levels(clip: Clip) -> tuple[float, float]:
     return (0, 1) if clip.format.linear or clip.format.movie else (clip.tone.low, clip.tone.high)
 
 
+def finite(values: np.ndarray, infinite: float = 0) -> np.ndarray:
+    """A copy in float32, with no infinite or missing value to spread to its neighbours."""
+    copy = values.astype(np.float32)
+    return np.nan_to_num(copy, copy=False, posinf=infinite, neginf=0) if values.dtype.kind == "f" else copy
+
+
 def scaled(values: np.ndarray, black: float, white: float) -> np.ndarray:
     """(h, w, 3) finite float32 with black at 0 and white at 1, from grey or RGB."""
-    values = np.nan_to_num(np.atleast_3d(values).astype(np.float32), posinf=65504, neginf=0)
-    return np.broadcast_to((values - black) / (white - black), (*values.shape[:2], 3)).copy()
+    values = finite(np.atleast_3d(values), 65504)
+    values -= black
+    values /= white - black
+    return values.repeat(3, 2) if values.shape[2] == 1 else values
 
 
 def converted(colour: np.ndarray, source: Format, target: Format) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import cast
 import numpy as np
 
 from core_jax import Box, Outline
+from napari_fgbg.export.colour import finite
 from napari_fgbg.export.effects.settings import RenderSettings
 from napari_fgbg.export.job import Job
 from napari_fgbg.export.source import RenderSource
@@ -45,11 +46,6 @@ class Painter:
 
     def named(self, indices: Iterable[int]) -> str:
         return frame_ranges(self.job.clip.numbers[index] for index in indices)
-
-
-def finite(values: np.ndarray) -> np.ndarray:
-    """As float32, with no infinite or missing value to spread to its neighbours."""
-    return np.nan_to_num(values.astype(np.float32), copy=False, posinf=0, neginf=0)
 
 
 def lay(plate: np.ndarray, box: Box, colour: np.ndarray, share: np.ndarray) -> None:

@@ -6,7 +6,8 @@ import numpy as np
 
 from core_jax import Box
 from napari_fgbg.export.backdrop import Backdrop
-from napari_fgbg.export.effects.effect import Painter, finite, lay
+from napari_fgbg.export.colour import finite
+from napari_fgbg.export.effects.effect import Painter, lay
 from napari_fgbg.export.effects.settings import RenderSettings
 from napari_fgbg.export.job import Job
 from napari_fgbg.export.layers import CONTEXT, own_colour, paste

@@ -17,7 +17,8 @@ from core_jax import Box, Outline
 from core_jax.image.outline import signed_distance
 from core_jax.image.window import extended
 from napari_fgbg.errors import FgbgError
-from napari_fgbg.export.effects.effect import Painter, finite, lay
+from napari_fgbg.export.colour import finite
+from napari_fgbg.export.effects.effect import Painter, lay
 from napari_fgbg.export.effects.settings import RenderSettings
 from napari_fgbg.export.job import Job
 

@@ -7,7 +7,8 @@ import numpy as np
 from core_jax import Box, Outline
 from core_jax.image.fill import filled
 from core_jax.image.outline import signed_distance
-from napari_fgbg.export.effects.effect import Painter, finite, lay
+from napari_fgbg.export.colour import finite
+from napari_fgbg.export.effects.effect import Painter, lay
 
 FADE = 3
 """The outermost pixels of the margin, over which the fill fades into the frame."""

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from core_jax import Anchor, Box, Outline
+from core_jax.fused import identity
 from core_jax.fused.detector import Detector
 from core_jax.fused.identity import History, Identity, identify, identify_by_matching
 from core_jax.fused.locate import Silhouette
@@ -52,3 +53,37 @@ def test_an_object_does_not_take_what_another_holds(run):
     steered = run(frames, labels, others=[2])
     assert (steered.masks & (labels == 2)).sum((1, 2)).max() < 0.3 * np.sum(labels[0] == 2)
     assert steered.overlaps.min() > 0.85
+
+
+@pytest.mark.network
+def test_a_return_is_not_refused_because_a_stranger_s_mask_took_it_in():
+    frames, labels = discs(
+        [[(45, 50, 14), (45, 22, 14), AWAY, AWAY, (50, 215, 14), (50, 205, 14)], [(105, 150, 40)] * 6],
+        colours=[RED, (150, 90, 150)],
+    )
+    detector = Detector(frames.__getitem__, load_network(None), [384], 2)
+    last, whole, both = (
+        detector.at_anchor(Anchor(frame, Outline.from_mask(mask)))
+        for frame, mask in ((1, labels[1] == 1), (0, labels[0] == 1), (4, labels[4] > 0))
+    )
+    verdicts = []
+    for number in (1, 2):
+        box = Outline.from_mask(labels[5] == number).box
+        find = detector.boxed(5, detector.window(box, 5), box)
+        verdicts.append(
+            identify(detector, find, History(last, whole, [both]), [[5, 4], [4, 3, 2, 1]]).identity
+        )
+    assert verdicts[0] is not Identity.OTHER
+    assert verdicts[1] is Identity.OTHER
+
+
+@pytest.mark.network
+def test_a_return_is_not_refused_because_the_way_back_slips_onto_an_unlike_stranger(monkeypatch):
+    detector = Detector(FRAMES.__getitem__, load_network(None), [384], 2)
+    box = shape(4, 1).box
+    find = detector.boxed(4, detector.window(box, 4), box)
+    last, whole, stranger = (
+        detector.at_anchor(Anchor(at, shape(at, n))) for at, n in ((1, 1), (0, 1), (3, 2))
+    )
+    monkeypatch.setattr(identity, "followed", lambda _, thing, *__: stranger if thing is find else find)
+    assert identify(detector, find, History(last, whole, [stranger]), [[4, 3]]).identity is Identity.SAME

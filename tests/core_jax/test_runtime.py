@@ -1,5 +1,8 @@
 """A JAX function through ONNX Runtime, against the same function in JAX."""
 
+import subprocess
+import sys
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -112,3 +115,9 @@ def test_a_cache_that_cannot_be_written_costs_only_time(folder):
 def test_a_primitive_with_no_onnx_form_is_named():
     with pytest.raises(NotImplementedError, match="cumsum"):
         Kernel(lambda _, x: jnp.cumsum(x), ())(normal(4))
+
+
+def test_the_runtime_keeps_no_identifier_and_no_events_to_send(tmp_path):
+    script = "from core_jax.runtime import Kernel; Kernel(lambda _, x: ~x, ())(True)"
+    subprocess.run([sys.executable, "-c", script], env={"HOME": str(tmp_path)}, check=True)
+    assert not list(tmp_path.iterdir())

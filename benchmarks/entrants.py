@@ -20,7 +20,12 @@ ROOT = Path(__file__).parents[1]
 SAM2_SIZES = {"sam2-1024": 1024, "sam2-512": 512}
 EARLIER = ("earlier", "earlier-float32")
 """Another checkout of this project: as it runs on this CPU, and as it runs on one without bfloat16."""
-PEERS = ("csrt", "grabcut", *SAM2_SIZES, *EARLIER)
+PATCHES = {
+    EARLIER[1]: "import core_jax.shape.precision as p; p._cpu_flags = list",
+    "xla": "import core_jax.shape.network as n; n.native_precision = lambda: 'float32'",
+}
+"""What hides bfloat16 from release 0.1.0, and what has JAX itself run today's network."""
+PEERS = ("csrt", "grabcut", "xla", *SAM2_SIZES, *EARLIER)
 MEMORY_POLL_SECONDS = 0.1
 
 
@@ -40,14 +45,14 @@ class Entrant(NamedTuple):
 
     def takes(self, clip: TrueClip) -> bool:
         """CSRT gives only boxes, and the other peers start only from masks."""
-        return self.name not in PEERS or self.name in EARLIER or (self.name == "csrt") != bool(clip.masks)
+        return self.module == "benchmarks.product" or (self.name == "csrt") != bool(clip.masks)
 
     def run(self, clips: Sequence[TrueClip], folder: Path) -> int:
         """Leave each clip's masks and report in a folder. Returns the peak resident memory, in bytes."""
         folder.mkdir(parents=True)
         job = {"clips": [str(clip.folder.resolve()) for clip in clips], "options": self.options}
         (folder / "job").write_text(json.dumps(job), encoding="utf-8")
-        start = launcher(self.module, float32=self.name == EARLIER[1])
+        start = launcher(self.module, self.name)
         command = [self.python, *start, str(folder.resolve() / "job")]
         peak = 0
         with psutil.Popen(command, cwd=self.root, stdout=sys.stderr) as process:
@@ -60,12 +65,11 @@ class Entrant(NamedTuple):
         return peak
 
 
-def launcher(module: str, *, float32: bool) -> list[str]:
-    """Python's arguments that run a module, with bfloat16 hidden from the network if `float32`."""
-    if not float32:
+def launcher(module: str, peer: str = "") -> list[str]:
+    """Python's arguments that run a module, with the peer's patch if it has one."""
+    if peer not in PATCHES:
         return ["-m", module]
-    hidden = "import core_jax.shape.precision as p; p._cpu_flags = list"
-    return ["-c", f"{hidden}; import runpy; runpy.run_module({module!r}, run_name='__main__')"]
+    return ["-c", f"{PATCHES[peer]}; import runpy; runpy.run_module({module!r}, run_name='__main__')"]
 
 
 def product(name: str, shared: Sequence[str]) -> Entrant:

@@ -16,6 +16,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks import scale_clips
+from benchmarks.entrants import EARLIER, launcher
 from benchmarks.scale_clips import Rendered
 from core_jax.image.metrics import overlap
 
@@ -76,10 +78,12 @@ class Run(NamedTuple):
         return statistics.mean(overlap(found == number, true == number) for number in range(1, count + 1))
 
 
-def measured(*arguments: object, watch: Path | None = None) -> Cost:
-    """Run Python with some arguments."""
+def measured(*arguments: object, watch: Path | None = None, root: Path | None = None) -> Cost:
+    """Run Python with some arguments, in the folder `root`."""
     began, appeared = time.perf_counter(), float("nan")
-    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, cwd=root
+    ) as process:
         while not (ended := os.wait4(process.pid, os.WNOHANG if watch else 0))[0]:
             time.sleep(POLL_SECONDS)
             if watch and watch.exists():
@@ -108,10 +112,11 @@ def compared(title: str, run: Run, base: Run, *, time_aim: str = "", memory_aim:
 
 
 class Bench:
-    """Each part is a method that yields rows."""
+    """Each part is a method that yields rows. A `peer` is the earlier checkout, by one of its names."""
 
-    def __init__(self, options: argparse.Namespace, quality: str, scratch: Path) -> None:
-        self._options, self._cache = options, options.cache
+    def __init__(self, options: argparse.Namespace, quality: str, scratch: Path, peer: str) -> None:
+        self._options, self._cache = options, options.cache.resolve()
+        self._fgbg = partial(measured, *launcher("napari_fgbg", peer), root=options.earlier if peer else None)
         self._places = (scratch / str(count) for count in itertools.count())
         self._setup = "--method", options.method, "--quality", quality
 
@@ -220,12 +225,12 @@ class Bench:
     def _track(self, clip: Rendered, frames: int, mark: Sequence[object]) -> tuple[Cost, Path]:
         out = next(self._places)
         places = "--frames", f"0-{frames - 1}", "--project", out.with_suffix(".fgbg"), "--out", out
-        return fgbg("track", clip.movie, *mark, *self._setup, *places, watch=out / "00001.png"), out
+        return self._fgbg("track", clip.movie, *mark, *self._setup, *places, watch=out / "00001.png"), out
 
     def _export(self, tracked: Run, frames: int) -> tuple[Cost, Path]:
         out = next(self._places)
         wanted = "--format", self._options.format, "--frames", f"0-{frames - 1}", "--out", out
-        return fgbg("export", tracked.out.with_suffix(".fgbg"), *wanted), out
+        return self._fgbg("export", tracked.out.with_suffix(".fgbg"), *wanted), out
 
 
 def _ratio(value: float, base: float) -> str:
@@ -240,6 +245,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS), help="what to run")
     parser.add_argument("--method", default="auto", help="the tracker")
     parser.add_argument("--quality", help="its quality, in place of each part's own")
+    parser.add_argument("--earlier", type=Path, metavar="DIR", help="a checkout to measure too")
     parser.add_argument("--format", default="png", help="long: what to export")
     parser.add_argument("--movie", type=Path, help="real: a movie, which is played forth and back")
     parser.add_argument("--box", help="real: X,Y,W,H around an object on its first frame")
@@ -252,12 +258,12 @@ def main() -> None:
     options = parser.parse_args()
     if bool(options.movie) != bool(options.box):
         parser.error("--movie and --box go together")
-    for part in options.parts:
+    for part, peer in itertools.product(options.parts, ("", *EARLIER) if options.earlier else ("",)):
         quality = options.quality or PARTS[part]
-        print(f"\n### {part} ({options.method}, {quality})\n")
+        print(f"\n### {part} ({options.method}, {quality}) {peer}\n")
         print("| Measure | Value | Ratio | Aim |\n|---|--:|--:|---|", flush=True)
         with tempfile.TemporaryDirectory(prefix="fgbg-scale-") as scratch:
-            for row in getattr(Bench(options, quality, Path(scratch)), part)():
+            for row in getattr(Bench(options, quality, Path(scratch), peer), part)():
                 print("|", " | ".join(row), "|", flush=True)
 
 

@@ -140,12 +140,14 @@ def main(argv: Sequence[str] | None = None) -> None:
     except FgbgError as error:
         parser.error(str(error))
     for name in given.peers:
-        if name not in EARLIER:
+        if name == "xla" and given.runs:
+            field.append(field[0]._replace(name=name))
+        elif name not in (*EARLIER, "xla"):
             field.append(entrants.peer(name, given.csrt_python, given.torch_python, given.sam2_frames))
         elif given.earlier and given.runs:
             field.append(field[0]._replace(name=name, root=given.earlier))
         else:
-            parser.error(f"the peer {name} needs --earlier and a run")
+            parser.error(f"the peer {name} needs a run, and an earlier one --earlier")
     with tempfile.TemporaryDirectory() as scratch:
         for name, clips in sets.items():
             if clips := [clip for clip in clips if not given.clips or clip.name in given.clips]:

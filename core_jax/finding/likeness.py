@@ -118,7 +118,7 @@ class LikenessFinder:
         return [
             each
             for each in self._candidates(picture, known)
-            if each.score >= (CONVINCING_CUT if each.region.box.at_edge(self._frame, 1) else CONVINCING)
+            if each.score >= (CONVINCING_CUT if each.region.touches_edge(self._frame) else CONVINCING)
             or (self._colours @ _colours(picture, each.region)).max() >= SAME_COLOURS
         ]
 

@@ -78,8 +78,7 @@ class Region(NamedTuple):
         return Region.of(self.mask_in(box) | other.mask_in(box), box.top, box.left, self.brightness)
 
     def touches_edge(self, frame: Size) -> bool:
-        box = self.box
-        return min(box.top, box.left, frame[0] - box.top - box.height, frame[1] - box.left - box.width) <= 0
+        return self.box.at_edge(frame, 1)
 
 
 def regions_of(labels: np.ndarray, values: np.ndarray | None = None) -> list[Region]:

@@ -67,7 +67,7 @@ def changed(
         proposal
         for proposal in _proposals(detector, shape, hint, guide)
         if proposal.part.any()
-        and not (proposal.part & _dots(opposed, proposal.detection.logits)).any()
+        and not (proposal.part & dots(opposed, proposal.detection.logits)).any()
         and (len(hint) == 1 or _runs_through(hint, proposal))
     ]
     # A stroke's length says how much it means, so it may take out more than a click.
@@ -107,7 +107,7 @@ def _proposals(
     if not outline.is_empty:
         recalled = detector.recalled(encoding, window, region, MemoryBank([detector.marked(guide or shape)]))
         answers.append((detector.network.decode(recalled, local, prior=4 * logits.clip(-2, 2)), not adding))
-    seeds, proposals = _dots(hint, Patch(window, logits)), []
+    seeds, proposals = dots(hint, Patch(window, logits)), []
     for prediction, inverse in answers:
         for index, drawn in enumerate(prediction.logits):
             differs = ((drawn > 0) != inverse) & ((logits > 0) != adding)
@@ -133,7 +133,7 @@ def _hanging_together(differs: np.ndarray, seeds: np.ndarray) -> np.ndarray:
 def _runs_through(stroke: Sequence[Click], proposal: _Proposal) -> bool:
     """Whether a stroke goes well into a part. One along its rim only trims an edge."""
     depth = signed_distance(proposal.part)
-    return bool(depth[_dots(stroke, proposal.detection.logits)].max() + 0.25 >= STROKE_DEPTH * depth.max())
+    return bool(depth[dots(stroke, proposal.detection.logits)].max() + 0.25 >= STROKE_DEPTH * depth.max())
 
 
 def _best(proposals: Sequence[_Proposal], hint: Sequence[Click]) -> _Proposal | None:
@@ -143,7 +143,7 @@ def _best(proposals: Sequence[_Proposal], hint: Sequence[Click]) -> _Proposal | 
 
     def merit(proposal: _Proposal) -> float:
         logits = proposal.detection.logits
-        seeds = _dots(hint, logits)
+        seeds = dots(hint, logits)
         merit = proposal.detection.quality + float(proposal.part[seeds].mean())
         if len(hint) == 1:
             return merit + SIZE_BONUS * (_area(proposal) / largest) ** 0.5
@@ -185,7 +185,7 @@ def _area(proposal: _Proposal) -> float:
     return float(proposal.part.mean()) * proposal.detection.logits.box.area
 
 
-def _dots(clicks: Sequence[Click], grid: Patch) -> np.ndarray:
+def dots(clicks: Sequence[Click], grid: Patch) -> np.ndarray:
     """The bool cells of a grid that lie under some clicks."""
     dots = np.zeros(grid.values.shape, bool)
     for click in clicks_in(clicks, grid.box, dots.shape):

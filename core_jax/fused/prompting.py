@@ -11,12 +11,12 @@ from core_jax.contracts.prompt import Click, Prompt
 from core_jax.contracts.span import Anchor
 from core_jax.fused.detector import Detection, Detector
 from core_jax.fused.grid import FAR_OUTSIDE
-from core_jax.fused.parts import changed, clicks_in, covers, holds
+from core_jax.fused.parts import changed, clicks_in, covers, dots, holds
 from core_jax.fused.refinement import Refinement
 from core_jax.fused.settings import AutoSettings
 from core_jax.image.outline import Outline
-from core_jax.image.window import Box, bounds
-from core_jax.scribble import stroked
+from core_jax.image.window import Box, Patch, bounds
+from core_jax.scribble import stroked, touching
 from core_jax.shape import Prediction
 
 ZOOM_MARGIN = 0.6
@@ -117,7 +117,7 @@ class Prompter:
         local = None if box is None else box.seen_from(window, detector.size)
         encoding = detector.encode(frame, window)
         prediction = detector.network.decode(encoding, clicks_in(clicks, window, detector.size), local, prior)
-        bonuses = _fitness(prediction, window, box, len(clicks))
+        bonuses = _fitness(prediction, window, box, clicks)
         if prior is not None and box is None and len(clicks) == 1:
             # The same click is asked again in a wider window to find the rest of its thing, and not a part.
             bonuses += KEEPING * (prediction.logits > 0)[:, prior > 0].sum(1) / max(int(np.sum(prior > 0)), 1)
@@ -143,17 +143,19 @@ def _best(
     return Detection.of(frame, window, prediction, int(merits.argmax()))
 
 
-def _fitness(prediction: Prediction, window: Box, box: Box | None, clicks: int) -> np.ndarray:
+def _fitness(prediction: Prediction, window: Box, box: Box | None, clicks: tuple[Click, ...]) -> np.ndarray:
     """What each candidate gains for filling the box and, after a single hint, for its size."""
     shares = (prediction.logits > 0).mean((1, 2))
     if box is None:
-        # Over half of the window is the scenery.
-        shares, fits = shares * (shares < 0.5), np.zeros(len(shares))
+        # Over half of the window is the scenery, and only what hangs together with the click is its thing.
+        seeds = dots(clicks, Patch(window, prediction.logits[0]))
+        joined = np.array([touching(mask, seeds).mean() for mask in prediction.logits > 0])
+        shares, fits = joined * (shares < 0.5), np.zeros(len(shares))
     else:
         fits = np.array(
             [bounds(mask).placed_in(window, mask.shape).overlap(box) for mask in prediction.logits > 0]
         )
-    lone = clicks + (box is not None) == 1
+    lone = len(clicks) + (box is not None) == 1
     return BOX_FIT * fits + lone * SIZE_BONUS * np.sqrt(shares / max(shares.max(), 1e-9))
 
 

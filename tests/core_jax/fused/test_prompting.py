@@ -3,6 +3,7 @@ import pytest
 
 from core_jax import Anchor, Box, Click, Outline, Prompt
 from core_jax.image.metrics import overlap
+from core_jax.shape import Network
 from napari_fgbg.methods import make_tracker
 from tests.scenes import SIZE, discs
 
@@ -92,3 +93,19 @@ def test_a_stroke_along_the_rim_of_a_large_thing_does_not_bring_it_in():
     given = {"prior": Outline.from_mask(own), "inside": Outline.from_mask(stroke)}
     mask = shape(make_tracker("auto", frames.__getitem__), Anchor(1, given["prior"]), **given)
     assert mask[stroke].all() and (mask & (labels[0] == 2)).sum() < 0.05 * (labels[0] == 2).sum()
+
+
+@pytest.mark.network
+@pytest.mark.parametrize("method", ["auto"])
+def test_a_click_means_its_own_thing_and_not_all_of_its_kind(tracker, monkeypatch):
+    decode = Network.decode
+
+    def with_a_crowd(self, *arguments):
+        seen = decode(self, *arguments)
+        logits, ious = seen.logits.copy(), seen.ious.copy()
+        logits[1], ious[:] = logits[seen.choice], (0.6, 0.55, 0.6, 0.6)
+        logits[1, :20] = 9
+        return seen._replace(logits=logits, ious=ious)
+
+    monkeypatch.setattr(Network, "decode", with_a_crowd)
+    assert overlap(shape(tracker, clicks=(Click(80, 170),)), RIGHT) > 0.9

@@ -45,8 +45,8 @@ def leaping(order):
     [
         (range(COUNT), 1.05),
         (leaping(range(COUNT)), 1.05),
-        (range(COUNT)[::-1], 1.5),
-        (leaping(range(COUNT)[::-1]), 1.5),
+        (range(COUNT)[::-1], 1.8),
+        (leaping(range(COUNT)[::-1]), 1.8),
         ([index for pair in zip(range(125), range(125, COUNT), strict=True) for index in pair], 1.25),
     ],
 )

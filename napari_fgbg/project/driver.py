@@ -151,9 +151,11 @@ class Driver:
                 self._results.prune(now, for_undo=True)
                 self._neighbours.forget()
         finally:
-            self._pool.shutdown(cancel_futures=True)
-            if not self._store.closed:
-                self._save()
+            # The save does not wait for steps that are under way, whose results are dropped.
+            self._pool.shutdown(wait=False, cancel_futures=True)
+            with self._pool:
+                if not self._store.closed:
+                    self._save()
 
     @property
     def _is_outdated(self) -> bool:
@@ -288,7 +290,7 @@ class Driver:
     def _level_with(self, job: _Job) -> list[_Job]:
         """A job and the next few in turn whose steps may be taken at the same time as its own."""
         # A user's shape stack may not be safe to read from threads.
-        if not job.is_independent or self._trackers.shape is not None:
+        if self._threads == 1 or not job.is_independent or self._trackers.shape is not None:
             return [job]
         following = heapq.nsmallest(STEPS_A_THREAD * self._threads, self._queue)
         return [job, *(each for each in following if each.turn[:3] == job.turn[:3] and each.is_independent)]

@@ -18,6 +18,7 @@ import napari_fgbg
 from napari_fgbg import FgbgError, Project, methods, process, samples
 from napari_fgbg.commands import track as track_command
 from napari_fgbg.commands.report import runs
+from napari_fgbg.project import driver
 from tests.wanderer import Wanderer, disc, footage
 
 
@@ -38,7 +39,7 @@ def tree():
 
 @contextlib.contextmanager
 def before_step(monkeypatch, count, action):
-    """Do something when the tracker has taken `count` more steps."""
+    """Do something when the tracker has taken `count` more steps, one at a time."""
     at, step = Wanderer.steps + count, Wanderer.step
 
     def hooked(*arguments):
@@ -48,6 +49,7 @@ def before_step(monkeypatch, count, action):
 
     with monkeypatch.context() as patch:
         patch.setattr(Wanderer, "step", hooked)
+        patch.setattr(driver, "MOST_THREADS", 1)
         yield
 
 

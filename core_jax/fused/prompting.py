@@ -117,11 +117,7 @@ class Prompter:
         local = None if box is None else box.seen_from(window, detector.size)
         encoding = detector.encode(frame, window)
         prediction = detector.network.decode(encoding, clicks_in(clicks, window, detector.size), local, prior)
-        bonuses = _fitness(prediction, window, box, clicks)
-        if prior is not None and box is None and len(clicks) == 1:
-            # The same click is asked again in a wider window to find the rest of its thing, and not a part.
-            bonuses += KEEPING * (prediction.logits > 0)[:, prior > 0].sum(1) / max(int(np.sum(prior > 0)), 1)
-        return _best(prediction, frame, window, clicks, bonuses)
+        return _best(prediction, frame, window, clicks, _fitness(prediction, window, box, clicks, prior))
 
     def _settled(self, detection: Detection) -> Outline:
         if not detection.found:
@@ -143,20 +139,28 @@ def _best(
     return Detection.of(frame, window, prediction, int(merits.argmax()))
 
 
-def _fitness(prediction: Prediction, window: Box, box: Box | None, clicks: tuple[Click, ...]) -> np.ndarray:
-    """What each candidate gains for filling the box and, after a single hint, for its size."""
-    shares = (prediction.logits > 0).mean((1, 2))
-    if box is None:
-        # Over half of the window is the scenery, and only what hangs together with the click is its thing.
-        seeds = dots(clicks, Patch(window, prediction.logits[0]))
-        joined = np.array([touching(mask, seeds).mean() for mask in prediction.logits > 0])
-        shares, fits = joined * (shares < 0.5), np.zeros(len(shares))
-    else:
-        fits = np.array(
-            [bounds(mask).placed_in(window, mask.shape).overlap(box) for mask in prediction.logits > 0]
-        )
-    lone = len(clicks) + (box is not None) == 1
-    return BOX_FIT * fits + lone * SIZE_BONUS * np.sqrt(shares / max(shares.max(), 1e-9))
+def _fitness(
+    prediction: Prediction, window: Box, box: Box | None, clicks: tuple[Click, ...], prior: np.ndarray | None
+) -> np.ndarray:
+    """What each candidate gains for filling the box and, after a single hint, for being a whole thing."""
+    masks = prediction.logits > 0
+    if box is not None:
+        fits = BOX_FIT * np.array([bounds(mask).placed_in(window, mask.shape).overlap(box) for mask in masks])
+        return fits if clicks else fits + _for_size(masks.mean((1, 2)))
+    if len(clicks) > 1:
+        return np.zeros(len(masks))
+    # Over half of the window is the scenery, and only what hangs together with the click is its thing.
+    seeds = dots(clicks, Patch(window, masks[0]))
+    joined = np.array([touching(mask, seeds).mean() for mask in masks])
+    bonuses = _for_size(joined * (masks.mean((1, 2)) < 0.5))
+    if prior is None:
+        return bonuses
+    # The same click is asked again in a wider window to find the rest of its thing, and not a part.
+    return bonuses + KEEPING * masks[:, prior > 0].sum(1) / max(int(np.sum(prior > 0)), 1)
+
+
+def _for_size(shares: np.ndarray) -> np.ndarray:
+    return SIZE_BONUS * np.sqrt(shares / max(shares.max(), 1e-9))
 
 
 def _along(strokes: Outline, positive: bool) -> list[tuple[Click, ...]]:

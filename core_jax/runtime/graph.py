@@ -131,11 +131,6 @@ class Graph:
                 return ranked if shape == result.shape else node("Expand", ranked, _integers(result.shape))
             case "concatenate":
                 return node("Concat", *given, axis=params["dimension"])
-            case "stack":
-                axis = params["axis"]
-                return node(
-                    "Concat", *(node("Unsqueeze", part, _integers([axis])) for part in given), axis=axis
-                )
             case "slice":
                 steps = params["strides"] or [1] * result.ndim
                 bounds = params["start_indices"], params["limit_indices"], range(result.ndim), steps

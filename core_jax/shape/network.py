@@ -45,7 +45,7 @@ class Network:
     def __init__(
         self, weights: Mapping[str, np.ndarray], precision: Precision | None = None, *, lean: bool = False
     ) -> None:
-        self._weights, self._is_lean = weights, lean
+        self._weights = weights
         self.precision = precision or native_precision()
         checkpoint, remembering = Checkpoint(weights), memory.read(Checkpoint(weights))
         self._encode = self._kernel(encoder.encode, encoder.read(checkpoint, Hiera.of(weights), lean=lean))
@@ -60,7 +60,7 @@ class Network:
     @cached_property
     def lean(self) -> Network:
         """This network less its idle parts. Only the tiny model's are known, so a larger one stays whole."""
-        if self._is_lean or Hiera.of(self._weights) != encoder.TINY:
+        if Hiera.of(self._weights) != encoder.TINY:
             return self
         return Network(self._weights, self.precision, lean=True)
 
